@@ -1,0 +1,1 @@
+"""What docsr knows about print: the guide, the database, and searching and pruning examples."""

@@ -1,0 +1,41 @@
+"""The pixel grid, defined once: grey range, pixel centres, borders and resampling.
+
+Numerical code works on float32 planes from 0 (black) to `WHITE`. Pixel (i, j) is centred on the
+point (i, j). A coarse pixel is centred on its scale x scale block of fine pixels. Beyond its edge a
+page is mirrored, the edge pixel included.
+"""
+
+from typing import Any
+
+import cv2
+import numpy as np
+from numpy.typing import NDArray
+
+Plane = NDArray[Any]
+WHITE = 255.0
+BORDER = cv2.BORDER_REFLECT
+
+
+def mirror(plane: Plane, width: int | tuple[tuple[int, int], tuple[int, int]]) -> Plane:
+    """The plane continued beyond its edges by `width` pixels."""
+    return np.pad(plane, width, mode="symmetric")
+
+
+def smooth(plane: Plane, sigma_px: float) -> Plane:
+    """Gaussian blur."""
+    return cv2.GaussianBlur(plane, (0, 0), sigma_px, borderType=BORDER)
+
+
+def local_mean(plane: Plane, side: int) -> Plane:
+    """The mean over a square window around each pixel."""
+    return cv2.blur(plane, (side, side), borderType=BORDER)
+
+
+def resize(pixels: Plane, shape: tuple[int, ...], interpolation: int = cv2.INTER_CUBIC) -> Plane:
+    """Resample to `shape` (rows, columns) without moving the page."""
+    return cv2.resize(pixels, (shape[1], shape[0]), interpolation=interpolation)
+
+
+def enlarge(coarse: Plane, scale: int, interpolation: int = cv2.INTER_CUBIC) -> Plane:
+    """Interpolate to `scale` times the size."""
+    return resize(coarse, (coarse.shape[0] * scale, coarse.shape[1] * scale), interpolation)

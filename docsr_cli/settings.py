@@ -1,0 +1,47 @@
+"""What a user can ask of an upscaler, with the defaults and limits. It imports nothing heavy."""
+
+import math
+from dataclasses import dataclass
+
+from docsr_cli.errors import UsageError
+
+SCALES = (2, 3, 4)
+DEFAULT_SCALE = 2
+SINGLE_METHODS = ("guided", "fast", "pruned", "map", "mmse", "mode", "nearest")  # the first is the default
+MULTI_METHODS = ("joint", "lms-dtv", "median-btv", "mean-tikhonov")
+PATCH_SIZE = 11  # fine pixels over which `lms-dtv` learns one set of weights, as in Omer (2010)
+MAX_BLUR, MAX_NOISE, MAX_TAPS = 4, 128, 101
+
+
+@dataclass(frozen=True)
+class Scanner:
+    """What somebody said about the scanner. Whatever is None is estimated, or left to a default."""
+
+    scale: int | None = None
+    blur: float | None = None
+    noise: float | None = None
+    kernel: tuple[float, ...] | None = None
+
+    def __post_init__(self) -> None:
+        if self.scale is not None and self.scale not in SCALES:
+            raise UsageError(f"the scale is {self.scale}; use 2, 3 or 4")
+        if self.blur is not None and self.kernel is not None:
+            raise UsageError("blur and kernel both describe the blur; give one of them")
+        if self.blur is not None and not 0 <= self.blur <= MAX_BLUR:
+            raise UsageError(f"the blur is {self.blur}; give a sigma from 0 to {MAX_BLUR} input pixels")
+        if self.noise is not None and not 0 <= self.noise <= MAX_NOISE:
+            raise UsageError(f"the noise is {self.noise}; give a sigma from 0 to {MAX_NOISE} grey levels")
+        if self.kernel is not None and not (len(self.kernel) <= MAX_TAPS and 0 < sum(self.kernel) < math.inf):
+            raise UsageError(f"the kernel needs 1 to {MAX_TAPS} finite numbers with a positive sum, such as 1,2,1")
+
+    def over(self, database: "Scanner | None") -> "Scanner":
+        """These values, then the database's where these are silent, then the default scale."""
+        stored = database or Scanner()
+        if self.scale and stored.scale and self.scale != stored.scale:
+            raise UsageError(
+                f"the scale is {self.scale} but the database was built for scale {stored.scale}; "
+                f"use scale {stored.scale}, or build a database for scale {self.scale}"
+            )
+        optics = stored if self.blur is None and self.kernel is None else self
+        noise = stored.noise if self.noise is None else self.noise
+        return Scanner(self.scale or stored.scale or DEFAULT_SCALE, optics.blur, noise, optics.kernel)

@@ -1,0 +1,73 @@
+"""Cutting a page into overlapping tiles, and working through them on several cores."""
+
+import math
+import os
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, field
+from typing import TypeVar
+
+Item = TypeVar("Item")
+Value = TypeVar("Value")
+Window = tuple[slice, slice]
+ALIGNMENT = 8  # tiles start on multiples of this, so that strided work sees one grid whatever the tiling
+
+
+def usable_cores() -> int:
+    """The cores that this process may run on."""
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+def scaled(window: Window, scale: int) -> Window:
+    """The same part of the page on a grid `scale` times finer."""
+    rows, columns = window
+    return slice(rows.start * scale, rows.stop * scale), slice(columns.start * scale, columns.stop * scale)
+
+
+@dataclass(frozen=True)
+class Tile:
+    """A part of the page to produce (`core`), and the larger part to read for it (`outer`)."""
+
+    core: Window
+    outer: Window
+
+    @property
+    def inner(self) -> Window:
+        """The core, counted from the corner of `outer`."""
+        rows, columns = (slice(c.start - o.start, c.stop - o.start) for c, o in zip(self.core, self.outer, strict=True))
+        return rows, columns
+
+
+def tiles(shape: tuple[int, ...], side: int, halo: int) -> list[Tile]:
+    """Near-equal tiles of at most `side` pixels that cover the page. They depend on nothing else."""
+
+    def spans(length: int) -> list[tuple[slice, slice]]:
+        step = math.ceil(length / math.ceil(length / side) / ALIGNMENT) * ALIGNMENT
+        return [
+            (slice(start, min(start + step, length)), slice(max(start - halo, 0), min(start + step + halo, length)))
+            for start in range(0, length, step)
+        ]
+
+    return [Tile((y[0], x[0]), (y[1], x[1])) for y in spans(shape[0]) for x in spans(shape[1])]
+
+
+@dataclass(frozen=True)
+class Workers:
+    """The threads that one page may use, and who is told the finished share of that page."""
+
+    threads: int = field(default_factory=usable_cores)
+    on_progress: Callable[[float], None] = lambda share: None
+
+    def during(self, start: float, end: float) -> "Workers":
+        """The same workers, for a stage that takes this stretch of the page's time."""
+        return Workers(self.threads, lambda share: self.on_progress(start + share * (end - start)))
+
+    def map(self, work: Callable[[Item], Value], items: Sequence[Item]) -> Iterator[Value]:
+        """`work` on each item, in order."""
+        pool = ThreadPoolExecutor(self.threads)
+        try:
+            for done, value in enumerate(pool.map(work, items) if self.threads > 1 else map(work, items), 1):
+                self.on_progress(done / len(items))
+                yield value
+        finally:
+            pool.shutdown(cancel_futures=True)

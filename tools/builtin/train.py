@@ -1,0 +1,78 @@
+"""Train the guide on rendered pages: `python -m tools.builtin.train WORK`. A stopped run resumes."""
+
+import argparse
+import copy
+from multiprocessing import Pool
+from pathlib import Path
+
+import cv2
+import numpy as np
+import torch
+from torch import Tensor
+from tqdm import tqdm
+
+from tools.builtin.network import SCALES, Guide
+from tools.builtin.printing import render
+from tools.builtin.scanners import Pair, pair
+from tools.builtin.soap import Soap
+
+PAGES, BATCH, STEPS, RATE = 4000, 8, 28000, 2e-3
+
+
+def rendered_pages(work: Path) -> np.ndarray:
+    path = work / "pages.npy"
+    if not path.exists():
+        with Pool() as pool:
+            np.save(path, np.stack(pool.map(render, range(PAGES))))
+    return np.load(path, mmap_mode="r")
+
+
+def page_loss(restored: Tensor, sharp: Tensor, border: int) -> Tensor:
+    """The log of each page's squared error, so that a tenth off counts alike on easy and hard pages."""
+    error = restored - sharp
+    clipped_away = (sharp.abs() > 0.999) & (error * sharp > 0)
+    return (
+        error.masked_fill(clipped_away, 0)[..., border:-border, border:-border].square().mean((1, 2, 3)) + 1e-3
+    ).log()
+
+
+def loss(guide: Guide, pairs: list[Pair], scale: int) -> Tensor:
+    def stacked(field: str) -> Tensor:
+        return torch.from_numpy(np.stack([getattr(one, field) for one in pairs]).astype(np.float32))
+
+    style, scanner = guide.estimator(stacked("context").to(memory_format=torch.channels_last), stacked("facts"))
+    restored = guide(stacked("scan").to(memory_format=torch.channels_last), style, scale)
+    misjudged = ((scanner - stacked("scanner")) / torch.tensor([0.15, 2.5])).abs().mean(1)
+    return (stacked("weight") * page_loss(restored, stacked("sharp"), 2 * scale) + 0.08 * misjudged).mean()
+
+
+def train(work: Path, steps: int) -> None:
+    pages, checkpoint = rendered_pages(work), work / "guide.pt"
+    torch.manual_seed(0)
+    guide = Guide().to(memory_format=torch.channels_last)
+    state = (0, guide, copy.deepcopy(guide), Soap(guide.parameters()))
+    start, guide, average, optimiser = torch.load(checkpoint, weights_only=False) if checkpoint.exists() else state
+    for step in tqdm(range(start + 1, steps + 1), mininterval=30):
+        rng = np.random.default_rng([2, step])
+        scale = int(rng.choice(SCALES, p=[0.46, 0.38, 0.16]))
+        loss(guide, [pair(rng, pages[k], scale) for k in rng.integers(len(pages), size=BATCH)], scale).backward()
+        torch.nn.utils.clip_grad_norm_(guide.parameters(), 3)
+        optimiser.step(RATE * min(step / 100, 1, (steps - step) / (0.6 * steps) + 0.01))
+        with torch.no_grad():
+            for mean, current in zip(average.parameters(), guide.parameters(), strict=True):
+                mean.lerp_(current, max(8 / (step + 8), 0.003))
+        if step % 250 == 0 or step == steps:
+            torch.save((step, guide, average, optimiser), checkpoint.with_suffix(".part"))
+            checkpoint.with_suffix(".part").replace(checkpoint)
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("work", type=Path, help="a folder for the rendered pages and the checkpoint")
+    parser.add_argument("--steps", type=int, default=STEPS)
+    arguments = parser.parse_args()
+    arguments.work.mkdir(parents=True, exist_ok=True)
+    cv2.setNumThreads(0)
+    torch.set_num_threads(1)
+    torch.set_flush_denormal(True)
+    train(arguments.work, arguments.steps)
