@@ -1,0 +1,1 @@
+"""Turning a command into jobs, and seeing them through on worker processes or a cluster."""

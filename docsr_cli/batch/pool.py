@@ -1,0 +1,119 @@
+"""Worker processes on this machine, started when needed and kept for the whole run."""
+
+import os
+import signal
+import subprocess
+import sys
+from collections.abc import Callable, Hashable
+from multiprocessing.connection import Pipe, wait
+from pathlib import Path
+from typing import Any, Protocol
+
+from docsr_cli.batch.worker import PROGRESS, Task
+from docsr_cli.errors import DocsrError
+
+# The core brings its own threads, so that --jobs is the whole budget.
+SINGLE_THREADED = dict.fromkeys(
+    ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "VECLIB_MAXIMUM_THREADS", "OPENCV_FOR_THREADS_NUM"),
+    "1",
+)
+
+
+class WorkerLost(DocsrError):
+    """The process ended in the middle of a task."""
+
+
+class Pool(Protocol):
+    """Somewhere to run tasks. A task's result is its value or a DocsrError."""
+
+    shares_cores: bool  # one task can use the cores that no other task needs
+
+    def cores(self) -> int: ...
+
+    def submit(self, key: Hashable, task: Task, threads: int) -> None: ...
+
+    def collect(self, on_progress: Callable[[Any, float], None]) -> tuple[Any, Any]:
+        """Wait for the key and the result of any one task."""
+
+    def close(self) -> None:
+        """Stop at once, whatever is running."""
+
+
+class WorkerProcess:
+    """A fresh interpreter, never a fork: the parent may have threads."""
+
+    def __init__(self) -> None:
+        self.connection, theirs = Pipe()
+        blocked = signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGINT})  # inherited: Ctrl-C is the parent's
+        try:
+            self._process = subprocess.Popen(
+                [sys.executable, "-P", "-m", "docsr_cli.batch.worker", str(theirs.fileno())],
+                pass_fds=[theirs.fileno()],
+                stdin=subprocess.PIPE,
+                stdout=subprocess.DEVNULL,
+                stderr=None if os.environ.get("DOCSR_DEBUG") else subprocess.DEVNULL,  # decoders chatter there
+                env=os.environ | SINGLE_THREADED,
+            )
+        finally:
+            theirs.close()
+            signal.pthread_sigmask(signal.SIG_SETMASK, blocked)
+
+    @property
+    def is_alive(self) -> bool:
+        return self._process.poll() is None
+
+    def send(self, task: Task, threads: int, folder: Path) -> None:
+        """Start a task, with `folder` as the working directory."""
+        try:
+            self.connection.send((task, threads, folder))
+        except OSError:
+            self._process.kill()  # `receive` reports it
+
+    def receive(self) -> tuple[bool, Any]:
+        """Whether the task has ended, and then its result, else its finished share."""
+        try:
+            kind, value = self.connection.recv()
+        except (EOFError, OSError):
+            self.kill()
+            code = self._process.returncode
+            cause = signal.strsignal(-code) if code < 0 else f"exit code {code}"
+            return True, WorkerLost(f"its worker died ({cause}); if memory ran out, use a smaller page or scale")
+        return kind != PROGRESS, value
+
+    def kill(self) -> None:
+        with self._process:
+            self._process.kill()
+        self.connection.close()
+
+
+class LocalPool:
+    shares_cores = True
+
+    def __init__(self, cores: int) -> None:
+        self._cores = cores
+        self._idle: list[WorkerProcess] = []
+        self._busy: dict[WorkerProcess, Hashable] = {}
+
+    def cores(self) -> int:
+        return self._cores
+
+    def submit(self, key: Hashable, task: Task, threads: int) -> None:
+        self._idle = [worker for worker in self._idle if worker.is_alive]
+        worker = self._idle.pop() if self._idle else WorkerProcess()
+        self._busy[worker] = key
+        worker.send(task, threads, Path.cwd())
+
+    def collect(self, on_progress: Callable[[Any, float], None]) -> tuple[Any, Any]:
+        while True:
+            ready = wait([worker.connection for worker in self._busy])
+            worker = next(worker for worker in self._busy if worker.connection in ready)
+            has_ended, value = worker.receive()
+            if has_ended:
+                self._idle.append(worker)
+                return self._busy.pop(worker), value
+            on_progress(self._busy[worker], value)
+
+    def close(self) -> None:
+        for worker in (*self._busy, *self._idle):
+            worker.kill()
+        self._busy, self._idle = {}, []

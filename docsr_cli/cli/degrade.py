@@ -1,0 +1,38 @@
+"""`docsr degrade`."""
+
+from pathlib import Path
+
+import click
+
+from docsr_cli.batch.job import DEGRADE, Recipe
+from docsr_cli.batch.plan import Target, plan_files
+from docsr_cli.cli import options
+from docsr_cli.cli.execute import execute, open_pool
+from docsr_cli.settings import Scanner
+
+
+@click.command(DEGRADE, short_help="Simulate a coarse scan of a sharp page.")
+@options.inputs
+@options.destination
+@options.scanner
+@click.option(
+    "--frames", type=click.IntRange(1, 1000), metavar="N", default=1, help="Make N scans, each moved a little."
+)
+@click.option("--seed", type=click.IntRange(0), metavar="N", default=0, help="Picks the noise and the moves.")
+@options.running
+def degrade(
+    inputs: tuple[Path, ...],
+    destination: options.Destination,
+    scanner: Scanner,
+    frames: int,
+    seed: int,
+    running: options.Running,
+) -> None:
+    """Simulate a coarse scan of each sharp page. Blur and noise are 0 unless given.
+
+    With --frames, -o coarse.png gives coarse-1.png, coarse-2.png and so on, -o coarse.tif gives one
+    multi-page file, and a folder of pages gives a subfolder for each. upscale-multi reads all three.
+    """
+    plan = plan_files(inputs, Target(Path(destination.output), destination.is_folder, destination.format), frames)
+    with open_pool(running) as pool:
+        execute(plan, Recipe(DEGRADE, scanner.over(None), mode=destination.mode, seed=seed), pool, running)

@@ -1,0 +1,52 @@
+"""`docsr info`."""
+
+import json
+from contextlib import closing
+from functools import partial
+from pathlib import Path
+
+import click
+
+from docsr_cli.batch import tasks
+from docsr_cli.batch.pool import LocalPool
+from docsr_cli.batch.schedule import run_one
+from docsr_cli.cli import options
+from docsr_cli.cli.console import printable
+from docsr_cli.errors import DocsrError
+from docsr_cli.files.failures import about
+from docsr_cli.files.finding import find_scans
+
+
+@click.command(short_help="Describe a database or a scan.")
+@options.inputs
+@options.max_pixels
+@options.as_json
+def info(inputs: tuple[Path, ...], max_pixels: int, as_json: bool) -> None:
+    """Describe a database, or each page of a scan: its size, dpi, and estimated blur and noise."""
+    all_read = True
+    with closing(LocalPool(1)) as pool:
+        for path in (scan for given in inputs for scan in (given.is_dir() and find_scans(given).scans or [given])):
+            try:
+                with about(path):
+                    pages = run_one(pool, partial(tasks.inspect, path, max_pixels))
+            except DocsrError as error:
+                click.echo(f"error: {printable(error)}", err=True)
+                all_read = False
+                pages = [{"input": str(path), "status": "failed", "error": str(error)}] if as_json else []
+            for facts in pages:
+                click.echo(json.dumps(facts) if as_json else _listing(facts))
+    click.get_current_context().exit(0 if all_read else 1)
+
+
+def _listing(facts: dict[str, object]) -> str:
+    rows = {name.replace("_", " "): _words(name, value) for name, value in facts.items() if name != "input"}
+    width = max(map(len, rows))
+    return "\n".join([printable(facts["input"]), *(f"  {name:{width}}  {words}" for name, words in rows.items())])
+
+
+def _words(name: str, value: object) -> str:
+    if isinstance(value, list):
+        return {"dpi": " x ", "paper": " to ", "ink": " to "}.get(name, ",").join(_words("", item) for item in value)
+    if isinstance(value, bool):
+        return "yes" if value else "no"
+    return "unknown" if value is None else f"{value:g}" if isinstance(value, float) else printable(value)

@@ -1,0 +1,149 @@
+"""The options that several subcommands share. Each group reaches the command as one value."""
+
+import functools
+import math
+import os
+from collections.abc import Callable
+from dataclasses import dataclass, fields
+from pathlib import Path
+from typing import Any
+
+import click
+
+from docsr_cli.batch.job import MAX_PIXELS
+from docsr_cli.settings import DEFAULT_SCALE, Scanner
+
+Command = Callable[..., Any]
+PATH = click.Path(path_type=Path, readable=False)
+
+
+@dataclass(frozen=True)
+class Destination:
+    output: str
+    format: str | None = None
+    mode: str | None = None
+
+    @property
+    def is_folder(self) -> bool:
+        return self.output.endswith(os.sep) or Path(self.output).is_dir()
+
+
+@dataclass(frozen=True)
+class Running:
+    overwrite: bool
+    jobs: int | None
+    scheduler: str | None
+    max_pixels: int
+    as_json: bool
+    quiet: bool
+
+
+@dataclass(frozen=True)
+class Checks:
+    reference: Path | None = None
+    max_rmse: float | None = None
+    report: Path | None = None
+
+
+def _bundle(name: str, kind: Any, *options: Callable[[Command], Command]) -> Callable[[Command], Command]:
+    """A decorator that adds the options, and passes their values as the dataclass `kind` under `name`."""
+
+    def decorate(command: Command) -> Command:
+        @functools.wraps(command)
+        def bundled(**values: Any) -> Any:
+            bundle = kind(**{field.name: values.pop(field.name) for field in fields(kind)})
+            return command(**values, **{name: bundle})
+
+        return together(*options)(bundled)
+
+    return decorate
+
+
+def together(*options: Callable[[Command], Command]) -> Callable[[Command], Command]:
+    """One decorator for several, which --help lists in this order."""
+    return lambda command: functools.reduce(lambda inner, option: option(inner), reversed(options), command)
+
+
+def _taps(ctx: click.Context, param: click.Parameter, text: str | None) -> tuple[float, ...] | None:
+    try:
+        return None if text is None else tuple(map(float, text.split(",")))
+    except ValueError:
+        raise click.BadParameter("give numbers with commas between them, such as 0.25,0.5,0.25") from None
+
+
+def finite(ctx: click.Context, param: click.Parameter, value: float | None) -> float | None:
+    if value is not None and not math.isfinite(value):
+        raise click.BadParameter("give a finite number")
+    return value
+
+
+def _named(ctx: click.Context, param: click.Parameter, text: str) -> str:
+    if not text:
+        raise click.BadParameter("the name is empty")
+    return text
+
+
+def output(what: str) -> Callable[[Command], Command]:
+    return click.option("-o", "--output", required=True, metavar="PATH", callback=_named, help=what)
+
+
+inputs = click.argument("inputs", nargs=-1, required=True, type=PATH)
+as_json = click.option("--json", "as_json", is_flag=True, help="Print the results as JSON Lines, one a page.")
+max_pixels = click.option(
+    "--max-pixels",
+    type=click.IntRange(1),
+    metavar="N",
+    default=MAX_PIXELS,
+    help=f"Refuse a page that would have more pixels.  [default: {MAX_PIXELS // 10**6} million]",
+)
+destination = _bundle(
+    "destination",
+    Destination,
+    output("A folder, or for one result a file, whose suffix picks the format."),
+    click.option(
+        "--format",
+        type=click.Choice(["png", "tiff", "jpeg", "pdf"], case_sensitive=False),
+        help="The format of the files in an output folder.  [default: each input's own]",
+    ),
+    click.option("--mode", type=click.Choice(["gray", "bilevel"]), help="Convert to grey, or to black and white."),
+)
+scanner = _bundle(
+    "scanner",
+    Scanner,
+    click.option("--scale", type=int, metavar="N", help=f"2, 3 or 4.  [default: the database's, else {DEFAULT_SCALE}]"),
+    click.option("--blur", type=float, metavar="S", help="The scanner's Gaussian blur, as a sigma in coarse pixels."),
+    click.option("--kernel", callback=_taps, metavar="A,B,C", help="Instead of --blur: the kernel on the fine grid."),
+    click.option("--noise", type=float, metavar="S", help="The scanner's noise, as a sigma in grey levels of 255."),
+)
+checks = _bundle(
+    "checks",
+    Checks,
+    click.option(
+        "--reference",
+        type=click.Path(exists=True, path_type=Path),
+        help="The sharp page, or a folder of them matched by name, to measure against.",
+    ),
+    click.option(
+        "--max-rmse",
+        type=click.FloatRange(0),
+        callback=finite,
+        metavar="X",
+        help="Fail when a page is further than this from its reference.",
+    ),
+    click.option(
+        "--report",
+        type=click.Path(dir_okay=False, path_type=Path),
+        metavar="FILE.html",
+        help="Write one offline page that shows the results, the worst first.",
+    ),
+)
+running = _bundle(
+    "running",
+    Running,
+    click.option("--overwrite", is_flag=True, help="Redo everything, and replace whatever file is in the way."),
+    click.option("-j", "--jobs", type=click.IntRange(1), metavar="N", help="Cores to use.  [default: all]"),
+    click.option("--scheduler", metavar="ADDRESS", help="Send the work to a Dask cluster with shared storage."),
+    max_pixels,
+    as_json,
+    click.option("-q", "--quiet", is_flag=True, help="Show no progress."),
+)

@@ -1,0 +1,88 @@
+"""The file formats: their suffixes, their first bytes, and what each can hold."""
+
+import re
+from dataclasses import dataclass
+from pathlib import Path
+
+from docsr_cli.errors import DocsrError
+from docsr_cli.files.failures import about
+from docsr_cli.page import Page
+
+
+@dataclass(frozen=True)
+class Format:
+    name: str
+    suffixes: tuple[str, ...]  # the first is the one that docsr gives
+    magic: bytes  # a pattern for the start of the file
+    written_as: str | None = None  # the format that takes its place in outputs
+    bits: tuple[int, ...] = (1, 8, 16)
+    colours: tuple[str, ...] = ("grey", "RGB")
+    alpha: bool = True
+    many_pages: bool = False
+    longest_side: int = 2**31 - 1
+
+    def check_extent(self, pages: int, size: tuple[int, int]) -> None:
+        """Refuse, before the work is done, what would not fit."""
+        if pages > 1 and not self.many_pages:
+            raise self._cannot_hold(f"{pages} pages")
+        if max(size) > self.longest_side:
+            raise self._cannot_hold(f"a side of {max(size)} pixels")
+
+    def check_pixels(self, page: Page) -> None:
+        if page.bits not in self.bits:
+            raise self._cannot_hold(f"{page.bits}-bit pixels", ", or use --mode gray" * (page.bits == 1))
+        if page.colour not in self.colours:
+            raise self._cannot_hold(f"a {page.colour} page")
+        if page.alpha is not None and not self.alpha:
+            raise self._cannot_hold("transparency")
+
+    def _cannot_hold(self, what: str, other_way: str = "") -> DocsrError:
+        return DocsrError(f"{self.name} cannot hold {what}; write TIFF (--format tiff, or -o NAME.tif){other_way}")
+
+
+ANY_COLOUR = ("grey", "RGB", "CMYK")
+FORMATS = {
+    "png": Format("PNG", (".png",), rb"\x89PNG\r\n"),
+    "tiff": Format("TIFF", (".tif", ".tiff"), rb"II[*+]\0|MM\0[*+]", colours=ANY_COLOUR, many_pages=True),
+    "jpeg": Format(
+        "JPEG",
+        (".jpg", ".jpeg", ".jpe", ".jfif"),
+        rb"\xff\xd8\xff",
+        bits=(8,),
+        colours=ANY_COLOUR,
+        alpha=False,
+        longest_side=65500,
+    ),
+    "jp2": Format("JPEG 2000", (".jp2", ".jpx", ".jpf"), rb"\0\0\0\x0cjP  ", bits=(8, 16)),
+    "j2k": Format("JPEG 2000", (".j2k", ".j2c"), rb"\xff\x4f\xff\x51", written_as="jp2"),
+    "webp": Format("WebP", (".webp",), rb"RIFF....WEBP", bits=(8,), colours=("RGB",), longest_side=16383),
+    "bmp": Format("BMP", (".bmp",), rb"BM.{13}\0\0\0", written_as="png"),
+    "pnm": Format("PNM", (".pnm", ".pbm", ".pgm", ".ppm"), rb"P[1-6]\s", written_as="png"),
+    "pdf": Format("PDF", (".pdf",), rb".*%PDF-", colours=ANY_COLOUR, many_pages=True),
+}
+BY_SUFFIX = {suffix: key for key, known in FORMATS.items() for suffix in known.suffixes}
+
+
+def format_by_suffix(path: Path) -> str | None:
+    return BY_SUFFIX.get(path.suffix.lower())
+
+
+def first_bytes(path: Path) -> bytes:
+    with about(path):
+        if path.exists() and not path.is_file():
+            raise DocsrError("this is not an ordinary file; name a file on disk")
+        with path.open("rb") as file:
+            return file.read(1024)
+
+
+def format_by_content(path: Path) -> str:
+    """What the file really is, whatever its name says."""
+    start = first_bytes(path)
+    with about(path):
+        if not start:
+            raise DocsrError("the file is empty; copy or scan it again")
+        for key, known in FORMATS.items():
+            if re.match(known.magic, start, re.DOTALL):
+                return key
+        names = ", ".join(dict.fromkeys(known.name for known in FORMATS.values()))
+        raise DocsrError(f"this is not an image that docsr reads; convert it to one of {names}")

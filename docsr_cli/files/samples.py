@@ -1,0 +1,56 @@
+"""From a decoder's samples to a page: palettes, odd bit depths and alpha."""
+
+import numpy as np
+from PIL import Image
+
+from docsr_cli.errors import DocsrError
+from docsr_cli.grid import Plane
+from docsr_cli.page import Page
+
+Image.MAX_IMAGE_PIXELS = None  # --max-pixels is the limit, and it is checked before decoding
+COLOUR_CHANNELS = {"1": 1, "L": 1, "LA": 1, "I": 1, "I;16": 1, "RGB": 3, "RGBA": 3, "CMYK": 4}
+
+
+def unsupported(what: str) -> DocsrError:
+    return DocsrError(f"docsr does not read {what}; save it as grey, RGB or CMYK with 1, 8 or 16 bits")
+
+
+def full_range(samples: Plane, top: int) -> Plane:
+    """Samples from 0 to `top`, spread over the range of uint8, or of uint16 if they need it."""
+    dtype = np.uint8 if top <= 255 else np.uint16
+    if top == np.iinfo(dtype).max:
+        return samples.astype(dtype, copy=False)
+    return np.rint(np.linspace(0, np.iinfo(dtype).max, top + 1)).astype(dtype)[samples]
+
+
+def from_samples(samples: Plane, channels: int, icc: bytes | None = None) -> Page:
+    """The first `channels` samples of each pixel are its colour, and the next, if any, is alpha."""
+    samples = np.atleast_3d(samples)
+    alpha = samples[..., channels] if samples.shape[2] > channels else None
+    return Page(samples[..., 0] if channels == 1 else samples[..., :channels], alpha=alpha, icc=icc)
+
+
+def from_palette(indices: Plane, palette: Plane, icc: bytes | None = None) -> Page:
+    """Look up uint8 RGB or RGBA colours. Greys give a grey page, and plain black and white a 1-bit one."""
+    used = np.zeros(max(len(palette), 256), bool)
+    used[indices] = True
+    palette = np.pad(palette, ((0, len(used) - len(palette)), (0, 0)))
+    alpha = palette[:, 3][indices] if palette.shape[1] == 4 and palette[used, 3].min() < 255 else None
+    if icc or np.ptp(palette[used, :3], axis=1).any():  # the profile describes RGB
+        return Page(palette[:, :3][indices], alpha=alpha, icc=icc)
+    bilevel = alpha is None and np.isin(palette[:, :3], (0, 255)).all()
+    return Page((palette[:, 0] > 0 if bilevel else palette[:, 0])[indices], alpha=alpha)
+
+
+def from_pillow(image: Image.Image, icc: bytes | None = None) -> Page:
+    if image.mode == "P":
+        image.apply_transparency()
+        return from_palette(np.asarray(image), np.array(image.getpalette("RGBA"), np.uint8).reshape(-1, 4), icc)
+    if image.mode not in COLOUR_CHANNELS:
+        raise unsupported(f"pixels of the type {image.mode}")
+    if "transparency" in image.info:
+        image = image.convert("RGBA" if image.mode == "RGB" else "LA")
+    if image.mode == "1":
+        return Page(np.asarray(image.convert("L")) > 0, icc=icc)  # Pillow's own bools are not all 0 or 1
+    samples = np.asarray(image)
+    return from_samples(samples.astype(np.uint16) if image.mode == "I" else samples, COLOUR_CHANNELS[image.mode], icc)

@@ -1,0 +1,97 @@
+"""The line in an output's metadata that says how it was made, and the seal that shows any later change.
+
+The line is plain ASCII near the start or the end of the file in every format, so it is found
+without a decoder. It ends in a hash of the rest of the file, filled in once that is written.
+"""
+
+import hashlib
+import os
+import re
+import zlib
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import BinaryIO
+
+from docsr_cli.files.failures import about
+from docsr_cli.files.formats import first_bytes
+
+DIGITS = 32
+BLANK_SEAL = "0" * DIGITS
+WINDOW = 1 << 20  # bytes at each end of a file that are searched
+CHECKSUM = 4  # bytes after the seal that it does not cover: in a PNG they depend on it
+LINE = re.compile(rb"docsr ([ -:<-~]+); source=(\w+); content=(\w+); fit=([-0-9.,]*); seal=([0-9a-f]{32})")
+
+
+@dataclass(frozen=True)
+class Stamp:
+    settings: str  # the version, the command and its options
+    source: str  # a hash of where the input lies, seen from the output
+    content: str  # a hash of the input's bytes
+    fits: tuple[float | None, ...] = ()  # each page's fit RMSE
+
+    def __str__(self) -> str:
+        fits = ",".join("-" if fit is None else f"{fit:.3f}" for fit in self.fits)
+        return f"docsr {self.settings}; source={self.source}; content={self.content}; fit={fits}"
+
+    @property
+    def unsealed(self) -> str:
+        """The line as a writer stores it."""
+        return f"{self}; seal={BLANK_SEAL}"
+
+
+def content_hash(paths: Sequence[Path]) -> str:
+    total = hashlib.sha256()
+    for path in paths:
+        first_bytes(path)  # refuses pipes and devices, which would never end
+        with about(path), path.open("rb") as file:
+            total.update(hashlib.file_digest(file, "sha256").digest())
+    return total.hexdigest()[:DIGITS]
+
+
+def source_hash(sources: Sequence[Path], output: Path) -> str:
+    """It stays the same when inputs and outputs move together, or the command runs from another folder."""
+    routes = (os.path.relpath(os.path.realpath(source), os.path.realpath(output.parent)) for source in sources)
+    return hashlib.sha256(b"\0".join(map(os.fsencode, routes))).hexdigest()[:DIGITS]
+
+
+def seal(path: Path) -> None:
+    """Fill in the seal of a file that was written with `Stamp.unsealed`."""
+    with path.open("r+b") as file:
+        start, line = next((start, line) for start, line in _lines(file) if line[5].decode() == BLANK_SEAL)
+        value = _seal_value(file, start + line.start(5))
+        file.seek(start + line.start(5))
+        file.write(value)
+        if line.string.startswith(b"\x89PNG"):
+            chunk = line.string[line.string.rindex(b"tEXt", 0, line.start()) : line.start(5)] + value
+            file.write(zlib.crc32(chunk).to_bytes(CHECKSUM))
+
+
+def read_stamp(path: Path) -> Stamp | None:
+    """The stamp of a file that docsr wrote and nobody has changed since."""
+    with about(path), path.open("rb") as file:
+        for start, line in _lines(file):
+            if line[5] == _seal_value(file, start + line.start(5)):
+                settings, source, content, fits = (text.decode() for text in line.groups()[:4])
+                values = tuple(None if fit == "-" else float(fit) for fit in fits.split(",") if fit)
+                return Stamp(settings, source, content, values)
+    return None
+
+
+def _lines(file: BinaryIO) -> Iterator[tuple[int, re.Match[bytes]]]:
+    """Each stamp, with the offset of the window that it was found in. A PDF may hold those of its images too."""
+    for start in sorted({0, max(file.seek(0, os.SEEK_END) - WINDOW, 0)}):
+        file.seek(start)
+        for line in LINE.finditer(file.read(WINDOW)):
+            yield start, line
+
+
+def _seal_value(file: BinaryIO, offset: int) -> bytes:
+    digest = hashlib.sha256()
+    file.seek(0)
+    for start in range(0, offset, WINDOW):
+        digest.update(file.read(min(WINDOW, offset - start)))
+    file.seek(offset + DIGITS + CHECKSUM)
+    while block := file.read(WINDOW):
+        digest.update(block)
+    return digest.hexdigest()[:DIGITS].encode()

@@ -1,0 +1,133 @@
+"""Mirroring folders, resuming, and never harming a file."""
+
+import errno
+import os
+import shutil
+from pathlib import Path
+
+import pytest
+from PIL import Image
+
+from docsr_cli.files import encoding
+
+
+def tree(folder):
+    return sorted(str(path.relative_to(folder)) for path in Path(folder).rglob("*") if not path.is_dir())
+
+
+def statuses(result):
+    return [record["status"] for record in result.records]
+
+
+@pytest.fixture
+def scans(here, printed):
+    (here / "scans/box").mkdir(parents=True)
+    printed().save("scans/a.png")
+    printed(seed=1).save("scans/box/b.TIF")
+    return here / "scans"
+
+
+def test_a_tree_is_mirrored(scans, fast, printed):
+    odd = os.fsdecode(b"-\xff\n\x1b[2J <b>.png")
+    for name in ("c.bmp", "d.v1.pgm", ".hidden.png", odd, "x" * 251 + ".png"):
+        printed().save(scans / name)
+    (scans / "notes.txt").write_text("words")
+    (scans / "box/loop").symlink_to(scans)
+    for status in ("done", "skipped"):
+        result = fast("scans -o scans/sharp")
+        assert statuses(result) == [status] * 6 and "\x1b" not in result.output
+    assert tree("scans/sharp") == [odd, "a.png", "box/b.TIF", "c.png", "d.v1.png", "x" * 251 + ".png"]
+
+
+def test_one_bad_file_fails_alone(scans, fast):
+    (scans / "empty.png").touch()
+    (scans / "gone.png").symlink_to("nowhere")
+    os.mkfifo(scans / "pipe.png")
+    result = fast("scans missing.png -o out", code=1)
+    failed = {Path(record["input"]).stem for record in result.records if record["status"] == "failed"}
+    assert failed == {"empty", "gone", "pipe", "missing"} and tree("out") == ["a.png", "box/b.TIF"]
+
+
+def test_two_inputs_for_one_output_stop_the_run(scans, fast, printed):
+    printed().save(scans / "a.bmp")
+    message = fast("scans -o out", code=2).stderr
+    assert "a.bmp" in message and "a.png" in message and not Path("out").exists()
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        "scans/a.png -o scans/a.png",
+        "scans/a.png -o scans",
+        "scans -o scans",
+        "scans -o folder-link --format pdf",
+        "scans/a.png -o soft.png",
+        "scans/a.png -o hard.png",
+        "scans/a.png -o out.png --report soft.png",
+        "scans/box/b.TIF -o hard.png --reference scans/a.png",
+    ],
+)
+def test_an_input_is_never_written_to(here, scans, fast, line):
+    (here / "soft.png").symlink_to(scans / "a.png")
+    (here / "hard.png").hardlink_to(scans / "a.png")
+    (here / "folder-link").symlink_to(scans)
+    before = (scans / "a.png").read_bytes()
+    fast(f"{line} --overwrite", code=2)
+    assert (scans / "a.png").read_bytes() == before
+
+
+def test_a_rerun_skips_and_refreshes(scans, fast):
+    first = fast("scans -o out").records
+    os.utime("out/a.png", (0, 0))
+    second = fast("scans -o out --scale 2 --jobs 1")
+    assert statuses(second) == ["skipped"] * 2 and Path("out/a.png").stat().st_mtime > 0
+    assert second.records[0]["fit_rmse"] == pytest.approx(first[0]["fit_rmse"], abs=0.001)
+    assert statuses(fast("scans -o out --overwrite")) == ["done"] * 2
+
+
+def test_a_changed_input_or_setting_is_redone(scans, fast, printed):
+    fast("scans -o out")
+    printed(seed=5).save("scans/a.png")
+    assert sorted(statuses(fast("scans -o out"))) == ["done", "skipped"]
+    assert statuses(fast("scans -o out --noise 3")) == ["done"] * 2
+
+
+def test_resuming_survives_moving_the_whole_tree(here, scans, fast):
+    fast("scans -o out")
+    (here / "moved").mkdir()
+    for name in ("scans", "out"):
+        shutil.move(name, "moved")
+    assert statuses(fast("moved/scans -o moved/out --scale 3")) == ["done"] * 2
+
+
+@pytest.mark.parametrize("origin", ["foreign", "retouched", "another input"])
+def test_other_peoples_files_are_not_replaced(here, scans, fast, printed, origin):
+    fast("scans/box/b.TIF -o out.tif" if origin == "another input" else "scans/a.png -o out.tif")
+    if origin == "foreign":
+        printed().save("out.tif")
+    elif origin == "retouched":
+        with Image.open("out.tif") as image:
+            image.rotate(180).save("out.tif", description=image.tag_v2[270])
+    before = (here / "out.tif").read_bytes()
+    assert "--overwrite" in fast("scans/a.png -o out.tif --scale 3", code=1).stderr
+    assert (here / "out.tif").read_bytes() == before
+    fast("scans/a.png -o out.tif --scale 3 --overwrite")
+
+
+def test_the_metadata_has_the_settings_and_no_path(scans, fast):
+    fast("scans/a.png -o out.png --blur 0.5")
+    with Image.open("out.png") as out:
+        out.load()
+        assert "scale=2 blur=0.5 method=fast" in out.info["Software"] and "scans" not in out.info["Software"]
+
+
+def test_a_full_disk_leaves_the_old_output_and_no_litter(here, scans, fast, monkeypatch):
+    def fill_up(page, kind, path, **options):
+        path.write_bytes(b"half")
+        raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
+
+    fast("scans/a.png -o out/")
+    before = (here / "out/a.png").read_bytes()
+    monkeypatch.setattr(encoding, "encode", fill_up)
+    assert "out/a.png: No space left on device; free" in fast("scans/a.png -o out --scale 3", code=1).stderr
+    assert tree("out") == ["a.png"] and (here / "out/a.png").read_bytes() == before
