@@ -18,8 +18,6 @@ from docsr_cli.tiling import Workers
 class InlinePool:
     """Runs tasks in this process, which spares each test the start of a worker."""
 
-    shares_cores = True
-
     def __init__(self, cores):
         self._cores, self._tasks = cores, deque()
 

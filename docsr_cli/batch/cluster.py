@@ -14,11 +14,12 @@ from docsr_cli.version import __version__
 
 CONNECT_SECONDS = 10
 PATIENCE_SECONDS = 600  # how long a cluster may have no workers; a queue system can take minutes to start them
+MAX_TASKS = 800  # each file under way holds a lock, and a process may commonly open 1024 files
 _per_thread = threading.local()
 
 
 class ClusterPool:
-    shares_cores = False
+    """A pool that gives every task one of the cluster's threads."""
 
     def __init__(self, address: str) -> None:
         try:
@@ -36,7 +37,7 @@ class ClusterPool:
 
     def cores(self) -> int:
         """Twice the cluster's threads, so that each has its next task waiting and an adaptive cluster grows."""
-        return max(2 * self._threads, 2)
+        return min(max(2 * self._threads, 2), MAX_TASKS)
 
     def submit(self, key: Hashable, task: Task, threads: int) -> None:
         future = self._client.submit(_run_remotely, task, Path.cwd(), __version__, pure=False)
@@ -81,7 +82,7 @@ def _run_remotely(task: Task, folder: Path, version: str) -> Any:
         return DocsrError(f"a worker cannot see {folder}; run docsr from a folder that all machines share")
     if not hasattr(_per_thread, "worker") or not _per_thread.worker.is_alive:
         _per_thread.worker = WorkerProcess()
-    _per_thread.worker.send(task, 1, folder)
+    _per_thread.worker.send(1, (task, folder))
     has_ended = False
     while not has_ended:
         has_ended, value = _per_thread.worker.receive()

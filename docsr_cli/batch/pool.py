@@ -26,8 +26,6 @@ class WorkerLost(DocsrError):
 class Pool(Protocol):
     """Somewhere to run tasks. A task's result is its value or a DocsrError."""
 
-    shares_cores: bool  # one task can use the cores that no other task needs
-
     def cores(self) -> int: ...
 
     def submit(self, key: Hashable, task: Task, threads: int) -> None: ...
@@ -49,7 +47,7 @@ class WorkerProcess:
             self._process = subprocess.Popen(
                 [sys.executable, "-P", "-m", "docsr_cli.batch.worker", str(theirs.fileno())],
                 pass_fds=[theirs.fileno()],
-                stdin=subprocess.PIPE,
+                stdin=subprocess.DEVNULL,
                 stdout=subprocess.DEVNULL,
                 stderr=None if os.environ.get("DOCSR_DEBUG") else subprocess.DEVNULL,  # decoders chatter there
                 env=os.environ | SINGLE_THREADED,
@@ -62,10 +60,10 @@ class WorkerProcess:
     def is_alive(self) -> bool:
         return self._process.poll() is None
 
-    def send(self, task: Task, threads: int, folder: Path) -> None:
-        """Start a task, with `folder` as the working directory."""
+    def send(self, threads: int, order: tuple[Task, Path] | None = None) -> None:
+        """Start a task in a working directory, or give the running one more threads."""
         try:
-            self.connection.send((task, threads, folder))
+            self.connection.send((threads, order))
         except OSError:
             self._process.kill()  # `receive` reports it
 
@@ -87,7 +85,7 @@ class WorkerProcess:
 
 
 class LocalPool:
-    shares_cores = True
+    """A pool whose tasks share this machine's cores, so that one task can use those that no other needs."""
 
     def __init__(self, cores: int) -> None:
         self._cores = cores
@@ -101,7 +99,10 @@ class LocalPool:
         self._idle = [worker for worker in self._idle if worker.is_alive]
         worker = self._idle.pop() if self._idle else WorkerProcess()
         self._busy[worker] = key
-        worker.send(task, threads, Path.cwd())
+        worker.send(threads, (task, Path.cwd()))
+
+    def widen(self, key: Hashable, threads: int) -> None:
+        next(worker for worker, running in self._busy.items() if running is key).send(threads)
 
     def collect(self, on_progress: Callable[[Any, float], None]) -> tuple[Any, Any]:
         while True:

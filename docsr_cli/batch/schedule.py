@@ -9,7 +9,7 @@ from collections.abc import Callable, Generator, Iterable
 from dataclasses import dataclass, field
 from typing import Any, Generic, TypeVar
 
-from docsr_cli.batch.pool import Pool, WorkerLost
+from docsr_cli.batch.pool import LocalPool, Pool, WorkerLost
 from docsr_cli.batch.worker import Task
 from docsr_cli.errors import DocsrError
 
@@ -74,9 +74,14 @@ class Schedule(Generic[Value]):
         while self._waiting and (free := self._free_cores()) > 0 and not (self._waiting[0].is_retry and self._running):
             sharing = 1 if self._waiting[0].is_retry else len(self._waiting)
             ticket = self._waiting.popleft()
-            ticket.threads = max(free // sharing, 1) if self._pool.shares_cores else 1
+            ticket.threads = max(free // sharing, 1) if isinstance(self._pool, LocalPool) else 1
             self._running.add(ticket)
             self._pool.submit(ticket, ticket.task, ticket.threads)
+        if isinstance(self._pool, LocalPool) and self._running and not self._waiting:
+            for _ in range(self._free_cores()):
+                ticket = min(self._running, key=lambda running: running.threads)
+                ticket.threads += 1
+                self._pool.widen(ticket, ticket.threads)
 
     def _finish(self, ticket: _Ticket, result: Any) -> None:
         self._running.remove(ticket)

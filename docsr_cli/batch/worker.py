@@ -5,15 +5,37 @@ import sys
 import threading
 import time
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
 from multiprocessing.connection import Connection
+from queue import SimpleQueue
 from typing import Any
 
 from docsr_cli.errors import DocsrError
-from docsr_cli.tiling import Workers
+from docsr_cli.tiling import Item, Value, Workers
 
 Task = Callable[[Workers], Any]
 PROGRESS, RESULT = "progress", "result"
+ITEMS_A_THREAD = 16  # in one round; fewer takes up new cores sooner, but leaves threads waiting for the round's end
+
+
+@dataclass(frozen=True)
+class GrowingWorkers(Workers):
+    """Workers that take up the cores which fall idle towards the end of a batch."""
+
+    granted: Callable[[], int] = lambda: 1
+
+    def during(self, start: float, end: float) -> "GrowingWorkers":
+        return replace(self, on_progress=super().during(start, end).on_progress)
+
+    def map(self, work: Callable[[Item], Value], items: Sequence[Item]) -> Iterator[Value]:
+        done = 0
+        while done < len(items):
+            threads = self.granted()
+            end = min(done + (ITEMS_A_THREAD * threads if threads > 1 else 1), len(items))
+            stretch = Workers(threads, self.on_progress).during(done / len(items), end / len(items))
+            yield from stretch.map(work, items[done:end])
+            done = end
 
 
 def perform(task: Task, workers: Workers) -> Any:
@@ -30,9 +52,19 @@ def perform(task: Task, workers: Workers) -> Any:
 
 
 def serve(connection: Connection) -> None:
-    threading.Thread(target=_die_with_parent, daemon=True).start()
-    warnings.simplefilter("ignore")
-    sending, last_report = threading.Lock(), 0.0
+    """Each message is a number of threads, with a task and its working directory, or with None for the running task."""
+    tasks: SimpleQueue[tuple[Task, str]] = SimpleQueue()
+    sending, last_report, threads = threading.Lock(), 0.0, 1
+
+    def listen() -> None:
+        nonlocal threads
+        try:
+            while True:
+                threads, order = connection.recv()
+                if order:
+                    tasks.put(order)
+        finally:  # the connection closes however the parent ends
+            os._exit(1)
 
     def report(share: float) -> None:
         nonlocal last_report
@@ -41,18 +73,14 @@ def serve(connection: Connection) -> None:
                 last_report = time.monotonic()
                 connection.send((PROGRESS, float(share)))
 
+    threading.Thread(target=listen, daemon=True).start()
+    warnings.simplefilter("ignore")
     while True:
-        task, threads, folder = connection.recv()
+        task, folder = tasks.get()
         os.chdir(folder)
-        result = perform(task, Workers(threads, report))
+        result = perform(task, GrowingWorkers(threads, report, lambda: threads))
         with sending:
             connection.send((RESULT, result))
-
-
-def _die_with_parent() -> None:
-    """Standard input is a pipe that the parent never writes to. It closes however the parent ends."""
-    os.read(0, 1)
-    os._exit(1)
 
 
 if __name__ == "__main__":

@@ -66,7 +66,7 @@ def jp2(piece: Piece, line: str) -> Iterator[bytes]:
         header += box(b"cdef", samples.to_bytes(2) + b"".join(struct.pack(">3H", *role) for role in roles))
     if piece.dpi:
         across, down = (dpi / INCH_METRES for dpi in piece.dpi)
-        power = math.ceil(math.log10(max(across, down) / 65535))
+        power = max(math.ceil(math.log10(max(across, down) / 65535)), 0)  # Pillow misreads a negative one
         fields = struct.pack(">4H2b", round(down / 10**power), 1, round(across / 10**power), 1, power, power)
         header += box(b"res ", box(b"resc", fields))
     yield box(b"jP  ", b"\r\n\x87\n") + box(b"ftyp", b"jp2 \0\0\0\0jp2 ") + box(b"jp2h", header)

@@ -1,6 +1,7 @@
 """Compressing one page for the format that it will be written in."""
 
 import io
+import zlib
 from dataclasses import replace
 from pathlib import Path
 
@@ -13,7 +14,16 @@ from docsr_cli.files.piece import Piece
 from docsr_cli.grid import Plane
 from docsr_cli.page import Page
 
-JPEG_QUALITIES = (95, 90, 85, 80, 75, 70, 60, 50)  # the first, unless a PDF would grow faster than its pixels
+# Quality and chroma sampling: the first, unless a PDF would then grow faster than its pixels.
+JPEG_SETTINGS = (
+    (95, "4:4:4"),
+    (90, "4:4:4"),
+    (90, "4:2:0"),
+    (85, "4:2:0"),
+    (75, "4:2:0"),
+    (60, "4:2:0"),
+    (45, "4:2:0"),
+)
 DEFLATE_LEVEL = 1  # several times faster than the usual 6, for about a tenth more bytes
 STRIP_BYTES = 1 << 22
 
@@ -31,7 +41,8 @@ def encode(page: Page, kind: str, path: Path, *, jpeg_budget: float = 0) -> Piec
     elif kind == "tiff":
         strips, rows = _tiff_strips(_samples(page))
     elif kind == "pdf" and jpeg_budget and page.bits == 8:
-        strips, rows, piece = [_jpeg_within(replace(page, icc=None), jpeg_budget)], 0, replace(piece, is_jpeg=True)
+        data, filters = _jpeg_within(replace(page, icc=None), jpeg_budget)
+        strips, rows, piece = [data], 0, replace(piece, jpeg_filters=filters)
     elif kind in ("png", "pdf"):
         strips, rows = [_png_rows(_samples(page))], 0
     else:
@@ -82,15 +93,21 @@ def _resolution_tags(page: Page) -> bytes:
     return exif.tobytes()
 
 
-def _jpeg(page: Page, quality: int = JPEG_QUALITIES[0]) -> bytes:
-    return _saved(page, "JPEG", quality=quality, subsampling=0, dpi=page.dpi or (0, 0))
+def _jpeg(page: Page, setting: tuple[int, str] = JPEG_SETTINGS[0]) -> bytes:
+    return _saved(page, "JPEG", quality=setting[0], subsampling=setting[1], dpi=page.dpi or (0, 0))
 
 
-def _jpeg_within(page: Page, budget: float) -> bytes:
-    for quality in JPEG_QUALITIES:
-        if len(data := _jpeg(page, quality)) <= budget:
+def _jpeg_within(page: Page, budget: float) -> tuple[bytes, tuple[str, ...]]:
+    """The best JPEG that fits, else the smallest, and its PDF filters. A mostly blank one deflates to a fraction."""
+    for setting in JPEG_SETTINGS:
+        data = _jpeg(page, setting)
+        if len(data) > budget and len(deflated := zlib.compress(data)) < 0.7 * len(data):
+            best: tuple[bytes, tuple[str, ...]] = deflated, ("/FlateDecode", "/DCTDecode")
+        else:
+            best = data, ("/DCTDecode",)
+        if len(best[0]) <= budget:
             break
-    return data
+    return best
 
 
 def _webp(page: Page) -> bytes:

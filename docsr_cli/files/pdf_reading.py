@@ -21,6 +21,7 @@ from docsr_cli.page import Header, Orientation, Page, known_dpi
 PdfImage.MAX_IMAGE_PIXELS = None  # --max-pixels is the limit, and it is checked before decoding
 POINTS_AN_INCH = 72
 SCAN_COVERAGE = 0.5  # beside visible text, images that cover less of the page are illustrations
+LOGO_COVERAGE = 0.1  # the same beside drawings alone, which may be no more than a frame around a scan
 SMALLEST_SCAN = 8  # pixels on the longer side; smaller images are fills and rules
 DEVICE_SPACES = {"/DeviceGray": 1, "/CalGray": 1, "/DeviceRGB": 3, "/CalRGB": 3, "/DeviceCMYK": 4}
 
@@ -40,7 +41,8 @@ def read_headers(path: Path, kind: str) -> list[Header]:
     with opened(path) as pdf:
         with path.open("rb") as file:  # qpdf would rebuild what it can of such a file, and drop the other pages
             file.seek(max(path.stat().st_size - 65536, 0))
-            if b"%%EOF" not in file.read():
+            _, last_mark, after = file.read().rpartition(b"%%EOF")
+            if not last_mark or b" obj" in after:
                 raise ValueError("its end is missing")
         pages = (
             _page_headers(Header(path, kind, number), read_layout(page)) for number, page in enumerate(pdf.pages, 1)
@@ -87,7 +89,7 @@ def _family(space: Any) -> str:
 
 def _page_headers(blank: Header, layout: Layout) -> list[Header]:
     no_scan = replace(blank, whole_page=False)
-    if layout.has_visible_text and layout.coverage < SCAN_COVERAGE:
+    if layout.coverage < (SCAN_COVERAGE if layout.has_visible_text else LOGO_COVERAGE * layout.has_drawings):
         return [replace(no_scan, problem="it is not a scanned page")]
     headers = []
     for stream, matrix in layout.images:

@@ -72,8 +72,9 @@ def _fill(pdf: pikepdf.Pdf, image: Any, piece: Piece) -> None:
 def _coding(piece: Piece) -> dict[str, object]:
     width, height = piece.size
     entries: dict[str, object] = {"/Width": width, "/Height": height, "/BitsPerComponent": piece.bits}
-    if piece.is_jpeg:  # CMYK is stored inverted in a JPEG
-        return entries | {"/Filter": Name.DCTDecode} | ({"/Decode": [1, 0] * 4} if piece.channels == 4 else {})
+    if filters := [Name(name) for name in piece.jpeg_filters]:
+        entries["/Filter"] = filters if len(filters) > 1 else filters[0]
+        return entries | ({"/Decode": [1, 0] * 4} if piece.channels == 4 else {})  # a JPEG stores CMYK inverted
     if piece.bits == 1:
         return entries | {"/Filter": Name.CCITTFaxDecode, "/DecodeParms": Dictionary(K=-1, Columns=width, Rows=height)}
     rows = Dictionary(Predictor=12, Colors=piece.channels, BitsPerComponent=piece.bits, Columns=width)

@@ -16,7 +16,7 @@ class Piece:
     bits: int
     has_alpha: bool = False
     gamma: float | None = None
-    is_jpeg: bool = False
+    jpeg_filters: tuple[str, ...] = ()  # PDF: how the data is coded, if it is a JPEG
     strip_rows: int = 0  # TIFF: the rows in a strip, and the length of each strip
     strip_bytes: tuple[int, ...] = ()
 

@@ -7,6 +7,7 @@ import signal
 import subprocess
 import sys
 import termios
+import threading
 from contextlib import ExitStack, closing
 from pathlib import Path
 
@@ -15,6 +16,7 @@ import pytest
 
 from docsr_cli.batch.pool import LocalPool, WorkerLost
 from docsr_cli.batch.schedule import Schedule
+from docsr_cli.batch.worker import GrowingWorkers
 
 FAST = ["upscale-single", "--method", "fast", "--json"]
 
@@ -76,6 +78,15 @@ def test_a_task_that_kills_its_worker_fails_alone():
     with closing(LocalPool(2)) as pool:
         Schedule(pool, results.append, print).run(map(flow, [bool, Crash(), bool, bool]))
     assert results.count(True) == 3 and sum("worker died" in str(result) for result in results) == 1
+
+
+def test_cores_that_fall_idle_join_a_page_that_is_under_way():
+    granted, shares = iter([1, 1, 3]), []
+    workers = GrowingWorkers(1, shares.append, lambda: next(granted)).during(0.5, 1)
+    results = list(workers.map(lambda item: (item, threading.current_thread()), range(10)))
+    assert [item for item, _ in results] == list(range(10))
+    assert [thread is threading.current_thread() for _, thread in results] == [True] * 2 + [False] * 8
+    assert shares == pytest.approx([0.55 + 0.05 * step for step in range(10)])
 
 
 def test_a_killed_run_resumes_to_the_same_files(archive, command, start, wait_until):

@@ -45,9 +45,10 @@ def test_round_trip(here, kind, bits, colour, alpha):
 
 @pytest.mark.parametrize("kind", ["png", "tiff", "jpeg", "jp2", "webp"])
 def test_pillow_sees_the_same_page(here, coloured, looks_like, kind):
-    with Image.open(written(Page(np.asarray(coloured)), kind, here)) as image:
+    with Image.open(written(Page(np.asarray(coloured), (144, 72)), kind, here)) as image:
+        assert kind == "webp" or tuple(map(float, image.info["dpi"])) == pytest.approx((144, 72), abs=0.02)
         assert looks_like(image, coloured, 1)
-    assert read_headers(here / "out")[0].dpi is None
+    assert read_headers(written(Page(np.asarray(coloured)), kind, here))[0].dpi is None
 
 
 @pytest.mark.parametrize("kind", ["png", "tiff", "jpeg", "jp2", "webp", "pdf"])
