@@ -7,13 +7,18 @@ import numpy as np
 from docsr_cli.colour import luminance
 from docsr_cli.grid import WHITE, Plane
 
-BAND_ROWS = 256  # pages are compared a band at a time, so that no float copy of a whole one is made
+BAND_ROWS = 256
+
+
+def bands(pixels: Plane) -> list[slice]:
+    """The rows a few at a time, so that no float copy of a whole page is made."""
+    return [slice(top, top + BAND_ROWS) for top in range(0, len(pixels), BAND_ROWS)]
 
 
 def rmse(pixels: Plane, reference: Plane) -> float:
     """Root mean squared difference in luminance between two pages of one size."""
-    bands = (slice(top, top + BAND_ROWS) for top in range(0, len(pixels), BAND_ROWS))
-    total = sum(np.square(luminance(pixels[band]) - luminance(reference[band])).sum(dtype=float) for band in bands)
+    differences = (luminance(pixels[band]) - luminance(reference[band]) for band in bands(pixels))
+    total = sum(np.square(difference).sum(dtype=float) for difference in differences)
     return math.sqrt(total / (pixels.shape[0] * pixels.shape[1]))
 
 

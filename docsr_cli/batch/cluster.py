@@ -1,5 +1,6 @@
 """Running tasks on a Dask cluster whose machines see the same files under the same paths."""
 
+import asyncio
 import logging
 import threading
 import time
@@ -26,11 +27,13 @@ class ClusterPool:
             import distributed
         except ImportError as error:
             raise UsageError("--scheduler needs Dask; install it with: pip install 'docsr[cluster]'") from error
-        logging.getLogger("distributed").setLevel(logging.CRITICAL)
+        for name in ("distributed", "distributed.client"):
+            logging.getLogger(name).setLevel(logging.CRITICAL)
         self._dask, self._address = distributed, address
         try:
+            asyncio.run(self._knock())  # a Client that has failed to connect hangs when it is discarded
             self._client = distributed.Client(address, timeout=CONNECT_SECONDS, set_as_default=False)
-        except (OSError, ValueError) as error:
+        except (OSError, ValueError, TypeError) as error:
             raise DocsrError(f"no Dask scheduler answers at {address}; check the address, and that it runs") from error
         self._running: dict[Any, Hashable] = {}
         self._count_threads()
@@ -63,6 +66,10 @@ class ClusterPool:
 
     def close(self) -> None:
         self._client.close()
+
+    async def _knock(self) -> None:
+        credentials = self._dask.Security().get_connection_args("client")
+        await (await self._dask.comm.connect(self._address, CONNECT_SECONDS, **credentials)).close()
 
     def _count_threads(self) -> None:
         try:

@@ -5,8 +5,9 @@ from dataclasses import replace
 import cv2
 import numpy as np
 
-from docsr_cli.colour import from_levels, luminance, output_dtype, to_levels
+from docsr_cli.colour import from_levels, luminance, to_levels
 from docsr_cli.grid import WHITE, Plane, resize, smooth
+from docsr_cli.metrics import bands
 from docsr_cli.page import Page
 
 PAPER_CELLS = 256  # along the longer side of the map of the paper's brightness
@@ -33,9 +34,12 @@ def on_white(page: Page) -> Plane:
     """The page as it looks on white paper."""
     if page.alpha is None:
         return np.ascontiguousarray(page.pixels)
-    paper, share = 0 if page.channels == 4 else WHITE, to_levels(page.alpha) / WHITE
-    levels = paper + (to_levels(page.pixels) - paper) * (share if page.channels == 1 else share[..., None])
-    return from_levels(levels, output_dtype(page.pixels))
+    paper, laid = 0 if page.channels == 4 else WHITE, np.empty(page.pixels.shape, page.pixels.dtype)
+    for band in bands(page.pixels):
+        share = to_levels(page.alpha[band]) / WHITE
+        levels = paper + (to_levels(page.pixels[band]) - paper) * (share if page.channels == 1 else share[..., None])
+        laid[band] = from_levels(levels, laid.dtype)
+    return laid
 
 
 def resampled(pixels: Plane, size: tuple[int, int]) -> Plane:

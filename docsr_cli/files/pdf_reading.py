@@ -153,16 +153,17 @@ def _problem(stream: Any) -> str | None:
     if any(
         name == "/CCITTFaxDecode" and not _is_usual_fax(options, image) for name, options in image.filter_decodeparms
     ):
-        return "an image is fax-coded with padded rows"
+        return "an image is fax-coded in an unusual way"
     if "/F" in stream:
         return "an image is stored in another file"
     return None
 
 
 def _is_usual_fax(options: Any, image: PdfImage) -> bool:
-    return (
-        bool(options) and not options.get("/EncodedByteAlign", False) and options.get("/Columns", 1728) == image.width
-    )
+    """The decoder is that of TIFF, where rows are not padded and Group 3 starts each with an end-of-line code."""
+    if not options or options.get("/EncodedByteAlign", False) or options.get("/Columns", 1728) != image.width:
+        return False
+    return options.get("/K", 0) < 0 or int.from_bytes(image.obj.read_raw_bytes()[:2]) < 32
 
 
 def _jpx_bits(stream: Any) -> int:

@@ -19,6 +19,7 @@ from docsr_cli.files.formats import first_bytes
 DIGITS = 32
 BLANK_SEAL = "0" * DIGITS
 WINDOW = 1 << 20  # bytes at each end of a file that are searched
+BLOCK = 1 << 16  # bytes read at a time; the first block nearly always holds the line
 CHECKSUM = 4  # bytes after the seal that it does not cover: in a PNG they depend on it
 LINE = re.compile(rb"docsr ([ -:<-~]+); source=(\w+); content=(\w+); fit=([-0-9.,]*); seal=([0-9a-f]{32})")
 
@@ -80,18 +81,18 @@ def read_stamp(path: Path) -> Stamp | None:
 
 def _lines(file: BinaryIO) -> Iterator[tuple[int, re.Match[bytes]]]:
     """Each stamp, with the offset of the window that it was found in. A PDF may hold those of its images too."""
-    for start in sorted({0, max(file.seek(0, os.SEEK_END) - WINDOW, 0)}):
+    for start, length in ((0, BLOCK), (max(file.seek(0, os.SEEK_END) - WINDOW, 0), WINDOW), (0, WINDOW)):
         file.seek(start)
-        for line in LINE.finditer(file.read(WINDOW)):
+        for line in LINE.finditer(file.read(length)):
             yield start, line
 
 
 def _seal_value(file: BinaryIO, offset: int) -> bytes:
     digest = hashlib.sha256()
     file.seek(0)
-    for start in range(0, offset, WINDOW):
-        digest.update(file.read(min(WINDOW, offset - start)))
+    for start in range(0, offset, BLOCK):
+        digest.update(file.read(min(BLOCK, offset - start)))
     file.seek(offset + DIGITS + CHECKSUM)
-    while block := file.read(WINDOW):
+    while block := file.read(BLOCK):
         digest.update(block)
     return digest.hexdigest()[:DIGITS].encode()

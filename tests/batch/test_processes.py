@@ -4,6 +4,7 @@ import json
 import os
 import random
 import signal
+import socket
 import subprocess
 import sys
 import termios
@@ -141,6 +142,14 @@ def test_a_cluster_survives_losing_a_worker(archive, command, start, wait_until)
     assert run.returncode == 0, messages
     assert [json.loads(line)["status"] for line in results.splitlines()] == ["done"] * 17
     assert contents(archive / "remote") == contents(archive / "expected")
+
+
+def test_a_missing_scheduler_is_an_error(archive, fast, monkeypatch):
+    monkeypatch.setattr("docsr_cli.batch.cluster.CONNECT_SECONDS", 0.2)
+    with socket.socket() as closed:
+        closed.bind(("127.0.0.1", 0))
+        address = f"tcp://127.0.0.1:{closed.getsockname()[1]}"
+        assert "no Dask scheduler answers" in fast(f"-o out --scheduler {address}", archive / "scans", code=1).stderr
 
 
 def test_the_parent_process_imports_nothing_heavy():

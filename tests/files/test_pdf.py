@@ -99,6 +99,15 @@ def test_every_coding_is_replaced(pdf, upscale, printed, coloured):
         assert [(one.Width, one.Filter) for one in images] == [(128, Name(coding)) for _, _, coding in cases]
 
 
+def test_group_3_is_replaced(pdf, upscale, printed):
+    tiff = saved(Image.fromarray(np.asarray(printed()) <= 128), "TIFF", compression="group3")
+    (length,) = Image.open(io.BytesIO(tiff)).tag_v2[279]
+    coding = {"Filter": Name.CCITTFaxDecode, "DecodeParms": Dictionary(Columns=64, EndOfLine=True)}
+    add_page(pdf, FULL_PAGE, Scan=add_image(pdf, tiff[8 : 8 + length], BitsPerComponent=1, **coding))
+    upscale()
+    assert widths("out.pdf") == [128]
+
+
 def test_all_but_the_scans_stays(pdf, upscale, printed):
     scan = add_image(pdf, printed().tobytes())
     form = pdf.make_stream(b"/Scan Do", Subtype=Name.Form, BBox=[0, 0, 1, 1], Matrix=[64, 0, 0, 48, 0, 0])

@@ -103,6 +103,14 @@ def test_fax_codings(here, printed, compression):
     assert same(only(here / "a.tif").pixels, pixels)
 
 
+@pytest.mark.parametrize("mode", ["L", "RGB", "YCbCr", "CMYK"])
+def test_jpeg_inside_tiff(here, coloured, looks_like, mode):
+    coloured.convert(mode).save(here / "a.tif", compression="jpeg")
+    page = only(here / "a.tif")
+    read = Image.frombytes(mode.replace("YCbCr", "RGB"), page.size, page.pixels.tobytes())
+    assert looks_like(read, coloured.convert(mode), 3)
+
+
 def test_premultiplied_alpha_is_divided_out(here):
     tifffile.imwrite(here / "a.tif", np.full((4, 5, 4), (40, 20, 10, 51), np.uint8), extrasamples=["assocalpha"])
     assert only(here / "a.tif").pixels[0, 0].tolist() == [200, 100, 50]
