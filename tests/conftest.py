@@ -19,7 +19,7 @@ class InlinePool:
     """Runs tasks in this process, which spares each test the start of a worker."""
 
     def __init__(self, cores):
-        self._cores, self._tasks = cores, deque()
+        self._cores, self._tasks = cores or 1, deque()
 
     def cores(self):
         return self._cores

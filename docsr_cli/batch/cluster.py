@@ -8,8 +8,7 @@ from collections.abc import Callable, Hashable
 from pathlib import Path
 from typing import Any
 
-from docsr_cli.batch.pool import WorkerLost, WorkerProcess
-from docsr_cli.batch.worker import Task
+from docsr_cli.batch.pool import Task, WorkerLost, WorkerProcess
 from docsr_cli.errors import DocsrError, UsageError
 from docsr_cli.version import __version__
 

@@ -7,10 +7,14 @@ import sys
 from collections.abc import Callable, Hashable
 from multiprocessing.connection import Pipe, wait
 from pathlib import Path
-from typing import Any, Protocol
+from typing import TYPE_CHECKING, Any, Protocol
 
-from docsr_cli.batch.worker import PROGRESS, Task
 from docsr_cli.errors import DocsrError
+
+if TYPE_CHECKING:
+    from docsr_cli.tiling import Workers
+
+Task = Callable[["Workers"], Any]
 
 # The core brings its own threads, so that --jobs is the whole budget.
 SINGLE_THREADED = dict.fromkeys(
@@ -70,13 +74,12 @@ class WorkerProcess:
     def receive(self) -> tuple[bool, Any]:
         """Whether the task has ended, and then its result, else its finished share."""
         try:
-            kind, value = self.connection.recv()
+            return self.connection.recv()
         except (EOFError, OSError):
             self.kill()
             code = self._process.returncode
             cause = signal.strsignal(-code) if code < 0 else f"exit code {code}"
             return True, WorkerLost(f"its worker died ({cause}); if memory ran out, use a smaller page or scale")
-        return kind != PROGRESS, value
 
     def kill(self) -> None:
         with self._process:
@@ -87,8 +90,9 @@ class WorkerProcess:
 class LocalPool:
     """A pool whose tasks share this machine's cores, so that one task can use those that no other needs."""
 
-    def __init__(self, cores: int) -> None:
-        self._cores = cores
+    def __init__(self, cores: int | None) -> None:
+        allowed = os.sched_getaffinity(0) if hasattr(os, "sched_getaffinity") else range(os.cpu_count() or 1)
+        self._cores = cores or len(allowed)
         self._idle: list[WorkerProcess] = []
         self._busy: dict[WorkerProcess, Hashable] = {}
 

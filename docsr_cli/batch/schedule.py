@@ -9,8 +9,7 @@ from collections.abc import Callable, Generator, Iterable
 from dataclasses import dataclass, field
 from typing import Any, Generic, TypeVar
 
-from docsr_cli.batch.pool import LocalPool, Pool, WorkerLost
-from docsr_cli.batch.worker import Task
+from docsr_cli.batch.pool import LocalPool, Pool, Task, WorkerLost
 from docsr_cli.errors import DocsrError
 
 Value = TypeVar("Value")

@@ -1,11 +1,14 @@
 """The tasks that workers run. The parent imports this to name them, so heavy imports wait inside each."""
 
+from __future__ import annotations
+
 import math
 import shutil
 import time
 from dataclasses import dataclass, replace
 from itertools import groupby
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from docsr_cli.batch.job import BUILD_DB, DatabaseFile, Job, Recipe, Record
 from docsr_cli.batch.parts import Part, Split, split
@@ -15,7 +18,9 @@ from docsr_cli.files.stamp import Stamp
 from docsr_cli.files.writing import write_pages
 from docsr_cli.page import Orientation
 from docsr_cli.settings import Scanner
-from docsr_cli.tiling import Workers
+
+if TYPE_CHECKING:
+    from docsr_cli.tiling import Workers
 
 
 @dataclass(frozen=True)

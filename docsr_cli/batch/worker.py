@@ -11,11 +11,10 @@ from multiprocessing.connection import Connection
 from queue import SimpleQueue
 from typing import Any
 
+from docsr_cli.batch.pool import Task
 from docsr_cli.errors import DocsrError
 from docsr_cli.tiling import Item, Value, Workers
 
-Task = Callable[[Workers], Any]
-PROGRESS, RESULT = "progress", "result"
 ITEMS_A_THREAD = 16  # in one round; fewer takes up new cores sooner, but leaves threads waiting for the round's end
 
 
@@ -52,7 +51,7 @@ def perform(task: Task, workers: Workers) -> Any:
 
 
 def serve(connection: Connection) -> None:
-    """Each message is a number of threads, with a task and its working directory, or with None for the running task."""
+    """The other end of `WorkerProcess.send` and `receive`."""
     tasks: SimpleQueue[tuple[Task, str]] = SimpleQueue()
     sending, last_report, threads = threading.Lock(), 0.0, 1
 
@@ -71,7 +70,7 @@ def serve(connection: Connection) -> None:
         with sending:
             if time.monotonic() - last_report > 0.1:
                 last_report = time.monotonic()
-                connection.send((PROGRESS, float(share)))
+                connection.send((False, float(share)))
 
     threading.Thread(target=listen, daemon=True).start()
     warnings.simplefilter("ignore")
@@ -80,7 +79,7 @@ def serve(connection: Connection) -> None:
         os.chdir(folder)
         result = perform(task, GrowingWorkers(threads, report, lambda: threads))
         with sending:
-            connection.send((RESULT, result))
+            connection.send((True, result))
 
 
 if __name__ == "__main__":

@@ -13,7 +13,6 @@ from docsr_cli.batch.schedule import Schedule
 from docsr_cli.cli.console import Console
 from docsr_cli.cli.options import Checks, Running
 from docsr_cli.cli.report import Report
-from docsr_cli.tiling import usable_cores
 
 NO_CHECKS = Checks()
 
@@ -23,7 +22,7 @@ def open_pool(running: Running) -> AbstractContextManager[Pool]:
         from docsr_cli.batch.cluster import ClusterPool
 
         return closing(ClusterPool(running.scheduler))
-    return closing(LocalPool(running.jobs or usable_cores()))
+    return closing(LocalPool(running.jobs))
 
 
 def execute(plan: Plan, recipe: Recipe, pool: Pool, running: Running, checks: Checks = NO_CHECKS) -> None:
