@@ -65,6 +65,13 @@ def fast(docsr):
     return lambda line, *more, code=0: docsr(f"upscale-single --method fast --json {line}", *more, code=code)
 
 
+@pytest.fixture
+def brief_training(monkeypatch):
+    """For tests of a database's file and options, not of its quality."""
+    monkeypatch.setattr("docsr_cli.examples.build.STEPS", 20)
+    monkeypatch.setattr("docsr_cli.examples.build.REHEARSALS", {2: 1, 3: 1, 4: 1})
+
+
 @pytest.fixture(scope="session")
 def command():
     """The start of a command line that runs docsr as a process of its own."""

@@ -49,4 +49,6 @@ def _words(name: str, value: object) -> str:
         return {"dpi": " x ", "paper": " to ", "ink": " to "}.get(name, ",").join(_words("", item) for item in value)
     if isinstance(value, bool):
         return "yes" if value else "no"
-    return "unknown" if value is None else f"{value:g}" if isinstance(value, float) else printable(value)
+    if value is None:
+        return "unknown" if name == "dpi" else "not given"
+    return f"{value:g}" if isinstance(value, float) else printable(value)

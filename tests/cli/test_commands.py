@@ -73,7 +73,7 @@ def test_a_missing_or_misfitting_reference(pair, fast):
     fast("coarse -o out --reference truth --max-rmse 60", code=1)
 
 
-def test_a_database_sets_the_scale(pair, docsr):
+def test_a_database_sets_the_scale(pair, docsr, brief_training):
     docsr("build-db truth -o book.npz --scale 3 --blur 0.4")
     assert docsr("build-db truth -o book.npz --scale 3 --blur 0.4 --json").records[0]["status"] == "skipped"
     assert docsr("info book.npz --json").records[0]["scale"] == 3

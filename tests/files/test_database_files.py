@@ -10,7 +10,7 @@ from docsr_cli.errors import DocsrError
 from docsr_cli.files.database import load_database, save_database
 
 
-def test_saving_and_loading_keeps_every_array(here, docsr, printed):
+def test_saving_and_loading_keeps_every_array(here, docsr, printed, brief_training):
     printed(240, 240, type_size=28).save("sharp.png")
     docsr("build-db sharp.png -o book.npz")
     first = load_database("book.npz")
