@@ -1,0 +1,20 @@
+"""docsr makes low-resolution scanned pages sharp, readable and fit for OCR. `docs/python.md` describes this API."""
+
+from typing import TYPE_CHECKING, Any
+
+from docsr_cli.errors import DocsrError
+from docsr_cli.version import __version__
+
+if TYPE_CHECKING:
+    from docsr_cli.api import build_db, load_db, save_db, upscale_multi, upscale_single
+
+__all__ = ["DocsrError", "__version__", "build_db", "load_db", "save_db", "upscale_multi", "upscale_single"]
+
+
+def __getattr__(name: str) -> Any:
+    """Load the API on first use, so that the command starts without NumPy."""
+    if name not in __all__:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    from docsr_cli import api
+
+    return getattr(api, name)

@@ -39,3 +39,17 @@ def resize(pixels: Plane, shape: tuple[int, ...], interpolation: int = cv2.INTER
 def enlarge(coarse: Plane, scale: int, interpolation: int = cv2.INTER_CUBIC) -> Plane:
     """Interpolate to `scale` times the size."""
     return resize(coarse, (coarse.shape[0] * scale, coarse.shape[1] * scale), interpolation)
+
+
+def shifted(plane: Plane, down_px: float, right_px: float) -> Plane:
+    """The plane with its content moved down and to the right, by Lanczos interpolation."""
+    if not down_px and not right_px:
+        return plane
+
+    def taps(shift: float) -> Plane:
+        reach = 4 + int(abs(shift))
+        x = np.arange(-reach, reach + 1) + shift
+        weights = np.sinc(x) * np.sinc(x / 4) * (np.abs(x) < 4)
+        return weights / weights.sum()
+
+    return cv2.sepFilter2D(plane, -1, taps(right_px), taps(down_px), borderType=BORDER)

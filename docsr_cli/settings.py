@@ -45,3 +45,8 @@ class Scanner:
         optics = stored if self.blur is None and self.kernel is None else self
         noise = stored.noise if self.noise is None else self.noise
         return Scanner(self.scale or stored.scale or DEFAULT_SCALE, optics.blur, noise, optics.kernel)
+
+
+def check_method(method: str, methods: tuple[str, ...]) -> None:
+    if method not in methods:
+        raise UsageError(f"there is no method {method!r}; use one of {', '.join(methods)}")

@@ -7,6 +7,10 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from typing import TypeVar
 
+import numpy as np
+
+from docsr_cli.grid import Plane
+
 Item = TypeVar("Item")
 Value = TypeVar("Value")
 Window = tuple[slice, slice]
@@ -38,17 +42,17 @@ class Tile:
         return rows, columns
 
 
-def tiles(shape: tuple[int, ...], side: int, halo: int) -> list[Tile]:
-    """Near-equal tiles of at most `side` pixels that cover the page. They depend on nothing else."""
+def tiles(shape: tuple[int, ...], side: int, halo: int, cover: Window | None = None) -> list[Tile]:
+    """Near-equal tiles of about `side` pixels at most that cover the page, or its part `cover`."""
 
-    def spans(length: int) -> list[tuple[slice, slice]]:
-        step = math.ceil(length / math.ceil(length / side) / ALIGNMENT) * ALIGNMENT
-        return [
-            (slice(start, min(start + step, length)), slice(max(start - halo, 0), min(start + step + halo, length)))
-            for start in range(0, length, step)
-        ]
+    def spans(length: int, part: slice) -> list[tuple[slice, slice]]:
+        first, last, _ = part.indices(length)
+        step = math.ceil((last - first) / math.ceil((last - first) / side) / ALIGNMENT) * ALIGNMENT
+        cores = [slice(start, min(start + step, last)) for start in range(first, last, step)]
+        return [(core, slice(max(core.start - halo, 0), min(core.stop + halo, length))) for core in cores]
 
-    return [Tile((y[0], x[0]), (y[1], x[1])) for y in spans(shape[0]) for x in spans(shape[1])]
+    rows, columns = cover or (slice(None), slice(None))
+    return [Tile((y[0], x[0]), (y[1], x[1])) for y in spans(shape[0], rows) for x in spans(shape[1], columns)]
 
 
 @dataclass(frozen=True)
@@ -62,6 +66,10 @@ class Workers:
         """The same workers, for a stage that takes this stretch of the page's time."""
         return Workers(self.threads, lambda share: self.on_progress(start + share * (end - start)))
 
+    def split(self, items: Sequence[Item]) -> Iterator[tuple[Item, "Workers"]]:
+        """Each item, with the workers for its equal share of the page's time."""
+        return ((item, self.during(k / len(items), (k + 1) / len(items))) for k, item in enumerate(items))
+
     def map(self, work: Callable[[Item], Value], items: Sequence[Item]) -> Iterator[Value]:
         """`work` on each item, in order."""
         pool = ThreadPoolExecutor(self.threads)
@@ -71,3 +79,13 @@ class Workers:
                 yield value
         finally:
             pool.shutdown(cancel_futures=True)
+
+    def assemble(self, work: Callable[[Tile], Plane], parts: Sequence[Tile], scale: int) -> Plane:
+        """One fine plane from the tiles of a coarse one. `work` returns the fine pixels of a tile's `outer`."""
+        whole = np.empty([span.stop * scale for span in parts[-1].core], np.float32)
+
+        def fill(tile: Tile) -> None:
+            whole[scaled(tile.core, scale)] = work(tile)[scaled(tile.inner, scale)]
+
+        list(self.map(fill, parts))
+        return whole

@@ -4,8 +4,8 @@ import cv2
 import numpy as np
 
 from docsr_cli.grid import BORDER, WHITE, Plane
+from docsr_cli.inverse.jpeg import BLOCK
 
-JPEG_BLOCK = 8
 _GRAIN = np.outer([1, -2, 1], [1, -2, 1]).astype(np.float32) / 6  # passes white noise at gain 1, and no straight edge
 
 
@@ -26,7 +26,7 @@ def input_layers(coarse: Plane, jpeg_origin: tuple[int, int] | None) -> Plane:
     layers[1] = np.clip(cv2.filter2D(coarse, -1, _GRAIN, borderType=BORDER) / 8, -1, 1)
     if jpeg_origin is not None:
         rows, columns = (
-            (np.arange(side) - start + 0.5) * (2 * np.pi / JPEG_BLOCK)
+            (np.arange(side) - start + 0.5) * (2 * np.pi / BLOCK)
             for side, start in zip(coarse.shape, jpeg_origin, strict=True)
         )
         layers[2], layers[3] = np.cos(rows)[:, None], np.sin(rows)[:, None]

@@ -22,7 +22,9 @@ class Estimator(nn.Module):
 
     def forward(self, layers: Tensor, facts: Tensor) -> tuple[Tensor, Tensor]:
         """The style, and the estimated blur and noise."""
-        seen = self.look(layers)
+        return self.judge(self.look(layers), facts)
+
+    def judge(self, seen: Tensor, facts: Tensor) -> tuple[Tensor, Tensor]:
         pooled = self.attend(seen).flatten(2).softmax(2) @ seen.flatten(2).transpose(1, 2)
         style = self.think(torch.cat([functional.layer_norm(pooled.flatten(1), (96,)), facts], 1))
         return style, self.scanner(style) * torch.tensor([0.25, 4.0]) + torch.tensor([0.3, 3.0])
@@ -58,10 +60,15 @@ class Guide(nn.Module):
             nn.init.zeros_(head.bias)
 
     def forward(self, layers: Tensor, style: Tensor, scale: int) -> Tensor:
+        return self.draw(layers, self.features(layers, style), scale)
+
+    def features(self, layers: Tensor, style: Tensor) -> Tensor:
         near = self.near(self.enter(layers, style), style)
         far = self.down(near, style)
         for tuned, conv in zip(self.far, self.far_sum, strict=True):
             far = far + conv(tuned(far, style))
         both = near + functional.pixel_shuffle(self.up(far), 2)
-        features = self.leave(self.merge(both, style), style)
+        return self.leave(self.merge(both, style), style)
+
+    def draw(self, layers: Tensor, features: Tensor, scale: int) -> Tensor:
         return functional.pixel_shuffle(self.heads[str(scale)](features) + layers[:, :1], scale)

@@ -20,10 +20,11 @@ def render(seed: int, side: int = SIDE) -> Plane:
     ink = _press(rng, _artwork(rng, side * over, em), em, over)
     if rng.random() < 0.13:
         tones = artwork.picture(rng, side * over)
-        if rng.random() < 0.5:
-            tones = artwork.halftone(rng, tones, over * log_uniform(rng, 2.2, 7))
-        elif thresholded:
-            tones = tones + cloud(rng, side * over, 1.5) * rng.uniform(0, 0.12)
+        if rng.random() < 0.6:
+            tones = tones + (artwork.halftone(rng, tones, over * log_uniform(rng, 2.1, 6)) - tones) * rng.uniform(
+                0.3, 1
+            )
+        tones = tones + cloud(rng, side * over, rng.uniform(1.5, 4)) * rng.uniform(0, 0.1)
         rows = slice(0, None if rng.random() < 0.6 else rng.integers(side * over))
         ink[rows] = tones[rows]
     if not thresholded:
@@ -57,7 +58,7 @@ def _press(rng: Random, ink: Plane, em: float, over: int) -> Plane:
     if rng.random() < 0.15:
         return ink
     side, spread = len(ink), max(em * log_uniform(rng, 0.008, 0.026), 0.6)
-    level = rng.uniform(0.2, 0.56) + cloud(rng, side, em * rng.uniform(0.3, 1)) * rng.uniform(0, 0.08)
+    level = rng.uniform(0.24, 0.6) + cloud(rng, side, em * rng.uniform(0.3, 1)) * rng.uniform(0, 0.08)
     wet = smooth(ink, spread) + cloud(rng, side, over * rng.uniform(0.6, 2.5)) * rng.uniform(0, 0.11) * (
         smooth(ink, 2 * spread) > 0.03
     )
@@ -73,7 +74,7 @@ def _on_paper(rng: Random, ink: Plane, em: float) -> Plane:
         return WHITE - ink * (WHITE - rng.choice([0, 0, 35]))
     paper = rng.uniform(248, 268) if rng.random() < 0.3 else rng.uniform(165, 248)
     black = rng.uniform(-15, 70) if rng.random() < 0.72 else rng.uniform(60, paper - 45)
-    uneven = log_uniform(rng, 0.01, 0.2)
+    uneven = log_uniform(rng, 0.015, 0.3)
     density = 1 - uneven * np.abs(cloud(rng, side, em * 0.7) + cloud(rng, side, rng.uniform(1.5, 5)) * rng.random())
     if rng.random() < 0.15:  # pencil or a faint stamp beside the print
         density *= np.where(cloud(rng, side, side / 3) > 0.6, np.float32(rng.uniform(0.1, 0.5)), 1)
@@ -82,12 +83,12 @@ def _on_paper(rng: Random, ink: Plane, em: float) -> Plane:
         ink = np.maximum(
             ink, np.roll(smooth(ink, rng.uniform(1, 3))[:, ::-1], int(em / 2), 0) * rng.uniform(0.02, 0.14)
         )
-    grain = log_uniform(rng, 0.3, 5)
+    grain = log_uniform(rng, 0.5, 5)
     sheet = paper + cloud(rng, side, side / 2) * rng.uniform(0, 7) + cloud(rng, side, rng.uniform(2, 9)) * grain * 0.4
     if rng.random() < 0.12:
         sheet -= np.clip(cloud(rng, side, side / 4) * 2 - 2, 0, 1) * rng.uniform(10, 60)
-    page = smooth(sheet + (black - sheet) * ink, rng.uniform(0.2, 0.85) if rng.random() < 0.9 else 1.15)
+    page = smooth(sheet + (black - sheet) * ink, rng.uniform(0.2, 0.55) if rng.random() < 0.9 else 0.8)
     page += cloud(rng, side, rng.uniform(1, 1.8)) * grain
-    if rng.random() < 0.45:
-        page += (page - smooth(page, rng.uniform(0.7, 1.8))) * rng.uniform(0.2, 1.1)
+    if rng.random() < 0.6:
+        page += (page - smooth(page, rng.uniform(0.6, 1.4))) * rng.uniform(0.2, 1.3)
     return page

@@ -12,6 +12,7 @@ from tools.builtin.typefaces import Random
 
 CONTEXT = 88  # coarse pixels a side that the estimator sees
 CROP = 48  # the part of them that the restorer is trained on
+JPEG_SHARE = 0.36
 
 
 @dataclass(frozen=True)
@@ -38,7 +39,7 @@ def _sharp_part(rng: Random, page: Plane, side: int) -> Plane:
     return fine
 
 
-def _grey_scan(rng: Random, fine: Plane, scale: int) -> tuple[Plane, ScanModel]:
+def grey_scan(rng: Random, fine: Plane, scale: int) -> tuple[Plane, ScanModel]:
     """A page reduced in software has no blur or noise of its own; one seen through optics has both."""
     roll = rng.random()
     if roll < 0.2:
@@ -65,18 +66,24 @@ def _bilevel_scan(rng: Random, fine: Plane, scale: int) -> tuple[Plane, Plane, S
     return np.float32(WHITE) * (model.observe(fine, rng) > rng.uniform(120, 160)), fine, model
 
 
-def pair(rng: Random, page: Plane, scale: int) -> Pair:
-    fine, bilevel, origin = _sharp_part(rng, page, CONTEXT * scale), rng.random() < 0.06, None
-    if bilevel:
-        coarse, fine, model = _bilevel_scan(rng, fine, scale)
-    else:
-        coarse, model = _grey_scan(rng, fine, scale)
-    coarse = np.rint(np.clip(coarse, 0, WHITE)).astype(np.uint8)
-    if not bilevel and rng.random() < 0.36:
+def saved(rng: Random, coarse: Plane, *, jpeg: bool) -> tuple[Plane, tuple[int, int] | None]:
+    """The scan as read back from an 8-bit file, and where its JPEG blocks start."""
+    coarse, origin = np.rint(np.clip(coarse, 0, WHITE)).astype(np.uint8), None
+    if jpeg:
         quality = int(rng.triangular(20, 70, 97))
         coarse = cv2.imdecode(cv2.imencode(".jpg", coarse, [cv2.IMWRITE_JPEG_QUALITY, quality])[1], 0)
         origin = (0, 0) if rng.random() < 0.93 else None  # resaving can hide the block grid
-    layers = input_layers(coarse.astype(np.float32), origin)
+    return coarse.astype(np.float32), origin
+
+
+def pair(rng: Random, page: Plane, scale: int) -> Pair:
+    fine, bilevel = _sharp_part(rng, page, CONTEXT * scale), rng.random() < 0.06
+    if bilevel:
+        coarse, fine, model = _bilevel_scan(rng, fine, scale)
+    else:
+        coarse, model = grey_scan(rng, fine, scale)
+    coarse, origin = saved(rng, coarse, jpeg=not bilevel and rng.random() < JPEG_SHARE)
+    layers = input_layers(coarse, origin)
     told = rng.random() < 0.25 and not bilevel
     blur, noise = (value if told and rng.random() < 0.85 else None for value in (model.blur, model.noise))
     top, left = rng.integers(0, CONTEXT - CROP + 1, 2)

@@ -16,7 +16,7 @@ from tools.builtin.printing import render
 from tools.builtin.scanners import Pair, pair
 from tools.builtin.soap import Soap
 
-PAGES, BATCH, STEPS, RATE = 4000, 8, 28000, 2e-3
+PAGES, BATCH, STEPS, RATE = 3000, 8, 25000, 2e-3
 
 
 def rendered_pages(work: Path) -> np.ndarray:

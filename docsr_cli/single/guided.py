@@ -1,0 +1,37 @@
+"""The `guided` and `fast` methods."""
+
+import numpy as np
+
+from docsr_cli.examples.database import Database
+from docsr_cli.examples.guide import Guide
+from docsr_cli.examples.pipeline import estimate_page
+from docsr_cli.grid import Plane
+from docsr_cli.inverse.scan import Scan
+from docsr_cli.result import PruningStep
+from docsr_cli.tiling import Tile, Workers, scaled, tiles
+
+Restored = tuple[Plane, tuple[PruningStep, ...]]
+TILE, HALO = 256, 8  # coarse pixels, for the MAP step
+
+
+def _reconciled(scan: Scan, estimate: Plane, workers: Workers) -> Plane:
+    scale = scan.model.scale
+
+    def solve(tile: Tile) -> Plane:
+        return scan.part(tile.outer).reconcile(estimate[scaled(tile.outer, scale)])
+
+    return workers.assemble(solve, tiles(scan.pixels.shape, TILE, HALO), scale)
+
+
+def fast(pixels: Plane, guide: Guide, workers: Workers) -> Restored:
+    """The guide, made to agree with the scan."""
+    return _reconciled(guide.scan(pixels), guide.restore(pixels, workers.during(0, 0.9)), workers.during(0.9, 1)), ()
+
+
+def guided(pixels: Plane, guide: Guide, db: Database | None, workers: Workers) -> Restored:
+    """The guide, improved by pruned examples, then made to agree with the scan."""
+    if guide.bilevel:  # thresholding leaves too little evidence to tell a repeated letter from a similar one
+        return fast(pixels, guide, workers)
+    estimate, tally = estimate_page(pixels, guide, db, workers.during(0, 0.95))
+    curve = tuple(PruningStep(float(n / tally[0, 0]), float(np.sqrt(squares / n))) for n, squares in tally if n)
+    return _reconciled(guide.scan(pixels), estimate, workers.during(0.95, 1)), curve

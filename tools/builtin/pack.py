@@ -1,0 +1,92 @@
+"""Pack a trained guide and the example pages as package data: `python -m tools.builtin.pack WORK`."""
+
+import copy
+import io
+import sys
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import onnx
+import torch
+from torch import Tensor, nn
+
+from docsr_cli.examples.builtin import BuiltIn
+from tools.builtin.blenders import train_blenders
+from tools.builtin.network import SCALES, Guide, Tuned
+from tools.builtin.printing import render
+
+TARGET = Path(__file__).parents[2] / "docsr_cli/examples/builtin.npz"
+EXAMPLE_PAGES = 24
+
+
+class PageEstimator(nn.Module):
+    """The estimator, pooling a batch of crops as one page."""
+
+    def __init__(self, guide: Guide) -> None:
+        super().__init__()
+        self.estimator = guide.estimator
+
+    def forward(self, layers: Tensor, facts: Tensor) -> tuple[Tensor, Tensor]:
+        return self.estimator.judge(self.estimator.look(layers).transpose(0, 1).flatten(1, 2)[None], facts)
+
+
+class Folded(nn.Module):
+    """A tuned convolution once the style is in its weights."""
+
+    def __init__(self, tuned: Tuned) -> None:
+        super().__init__()
+        self.conv = tuned.conv
+
+    def forward(self, x: Tensor, style: None) -> Tensor:
+        return self.conv(x).relu()
+
+
+class Restorer(Guide):
+    """The U-Net at one scale, with the parameter names of `Guide`."""
+
+    def __init__(self, guide: Guide, scale: int) -> None:
+        super().__init__()
+        self.load_state_dict(guide.state_dict())
+        self.scale = scale
+        for name, module in list(self.named_modules()):
+            if isinstance(module, Tuned):
+                self.set_submodule(name, Folded(copy.deepcopy(module)))
+
+    def forward(self, layers: Tensor) -> Tensor:
+        return self.draw(layers, self.features(layers, None), self.scale)
+
+
+def graph(module: nn.Module, inputs: dict[str, Tensor]) -> onnx.ModelProto:
+    file = io.BytesIO()
+    axes = {"layers": {0: "crops", 2: "rows", 3: "columns"}}
+    torch.onnx.export(module, tuple(inputs.values()), file, input_names=list(inputs), dynamic_axes=axes, dynamo=False)
+    return onnx.load_from_string(file.getvalue())
+
+
+def without_weights(model: onnx.ModelProto) -> onnx.ModelProto:
+    """The graph alone: each page supplies its own weights."""
+    for tensor in model.graph.initializer:
+        onnx.external_data_helper.set_external_data(tensor, "supplied")
+        tensor.ClearField("raw_data")
+    return model
+
+
+def pack(work: Path) -> None:
+    guide = torch.load(work / "guide.pt", weights_only=False)[2].to(memory_format=torch.contiguous_format)
+    layers = torch.zeros(1, 6, 32, 32)
+    builtin = BuiltIn(
+        estimator=graph(PageEstimator(guide), {"layers": layers, "facts": torch.zeros(1, 9)}).SerializeToString(),
+        restorers={
+            s: without_weights(graph(Restorer(guide, s), {"layers": layers})).SerializeToString() for s in SCALES
+        },
+        weights={k: v.numpy() for k, v in guide.state_dict().items() if not k.startswith("estimator")},
+        blenders={},
+        pages=np.stack([render(seed) for seed in range(EXAMPLE_PAGES)]),
+    )
+    builtin = replace(builtin, blenders=train_blenders(builtin, work))
+    np.savez(TARGET, **builtin.to_arrays())
+
+
+if __name__ == "__main__":
+    pack(Path(sys.argv[1]))
