@@ -11,7 +11,7 @@ from click.testing import CliRunner
 from PIL import Image, ImageDraw, ImageFont
 
 from docsr_cli.batch.worker import perform
-from docsr_cli.cli import execute, info, main
+from docsr_cli.cli import execute, group, info
 from docsr_cli.tiling import Workers
 
 
@@ -50,7 +50,7 @@ def docsr(here, monkeypatch):
 
     def run(line, *more, code=0):
         arguments = [*line.split(), *map(str, more)]
-        result = CliRunner().invoke(main.docsr, arguments, catch_exceptions=False)
+        result = CliRunner().invoke(group.docsr, arguments, catch_exceptions=False)
         assert result.exit_code == code, result.output
         assert "docsr itself failed" not in result.output
         result.records = [json.loads(row) for row in result.stdout.splitlines()] if "--json" in arguments else None

@@ -87,13 +87,21 @@ class WorkerProcess:
         self.connection.close()
 
 
+_spare: list[WorkerProcess] = []
+
+
+def start_spare_worker() -> None:
+    """Let a worker do its imports while this process does its own. The next pool takes it over."""
+    _spare.append(WorkerProcess())
+
+
 class LocalPool:
     """A pool whose tasks share this machine's cores, so that one task can use those that no other needs."""
 
     def __init__(self, cores: int | None) -> None:
         allowed = os.sched_getaffinity(0) if hasattr(os, "sched_getaffinity") else range(os.cpu_count() or 1)
         self._cores = cores or len(allowed)
-        self._idle: list[WorkerProcess] = []
+        self._idle = [_spare.pop()] if _spare else []
         self._busy: dict[WorkerProcess, Hashable] = {}
 
     def cores(self) -> int:

@@ -1,5 +1,6 @@
 """A worker process: it runs the tasks that its parent sends, one at a time, and dies with the parent."""
 
+import gc
 import os
 import sys
 import threading
@@ -74,12 +75,16 @@ def serve(connection: Connection) -> None:
 
     threading.Thread(target=listen, daemon=True).start()
     warnings.simplefilter("ignore")
+    gc.set_threshold(100_000)  # by default, collecting takes a good part of the time that imports do
     while True:
         task, folder = tasks.get()
         os.chdir(folder)
         result = perform(task, GrowingWorkers(threads, report, lambda: threads))
         with sending:
             connection.send((True, result))
+        gc.collect()
+        if not gc.get_freeze_count():
+            gc.freeze()  # the libraries' objects, so that later collections take no time
 
 
 if __name__ == "__main__":
