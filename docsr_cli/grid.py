@@ -53,3 +53,8 @@ def shifted(plane: Plane, down_px: float, right_px: float) -> Plane:
         return weights / weights.sum()
 
     return cv2.sepFilter2D(plane, -1, taps(right_px), taps(down_px), borderType=BORDER)
+
+
+def inside(y: Plane, x: Plane, shape: tuple[int, ...], margin: float = -0.25) -> Plane:
+    """Which positions lie at least `margin` within the outermost pixel centres of a plane."""
+    return (y >= margin) & (y <= shape[0] - 1 - margin) & (x >= margin) & (x <= shape[1] - 1 - margin)

@@ -34,6 +34,10 @@ class Scanner:
         if self.kernel is not None and not (len(self.kernel) <= MAX_TAPS and 0 < sum(self.kernel) < math.inf):
             raise UsageError(f"the kernel needs 1 to {MAX_TAPS} finite numbers with a positive sum, such as 1,2,1")
 
+    @property
+    def tells_blur(self) -> bool:
+        return self.blur is not None or self.kernel is not None
+
     def over(self, database: "Scanner | None") -> "Scanner":
         """These values, then the database's where these are silent, then the default scale."""
         stored = database or Scanner()
@@ -42,7 +46,7 @@ class Scanner:
                 f"the scale is {self.scale} but the database was built for scale {stored.scale}; "
                 f"use scale {stored.scale}, or build a database for scale {self.scale}"
             )
-        optics = stored if self.blur is None and self.kernel is None else self
+        optics = self if self.tells_blur else stored
         noise = stored.noise if self.noise is None else self.noise
         return Scanner(self.scale or stored.scale or DEFAULT_SCALE, optics.blur, noise, optics.kernel)
 

@@ -22,6 +22,11 @@ def usable_cores() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
+def extent(window: Window) -> tuple[int, int]:
+    """The shape of a window."""
+    return window[0].stop - window[0].start, window[1].stop - window[1].start
+
+
 def scaled(window: Window, scale: int) -> Window:
     """The same part of the page on a grid `scale` times finer."""
     rows, columns = window

@@ -5,6 +5,7 @@ import numpy as np
 
 from docsr_cli.grid import BORDER, WHITE, Plane
 from docsr_cli.inverse.jpeg import BLOCK
+from docsr_cli.inverse.model import ScanModel
 
 _GRAIN = np.outer([1, -2, 1], [1, -2, 1]).astype(np.float32) / 6  # passes white noise at gain 1, and no straight edge
 
@@ -40,3 +41,19 @@ def known_facts(scale: int, blur: float | None, noise: float | None, *, jpeg: bo
     told_blur = [0, 0] if blur is None else [1, min(blur, 1) * 4 - 1.5]
     told_noise = [0, 0] if noise is None else [1, min(noise, 20) ** 0.5 - 2]
     return np.array([*facts, *told_blur, *told_noise], np.float32)
+
+
+def joined_layers(fine: Plane) -> Plane:
+    """The six layers of a page joined from frames: as for its 2 x 2 means, with the four pixels of each beside them."""
+    quarters = np.stack([fine[down::2, right::2] for down in (0, 1) for right in (0, 1)])
+    mean = quarters.mean(0)
+    layers = input_layers(mean, None)
+    layers[2:] = (quarters - mean) / 32
+    return layers
+
+
+def joined_facts(model: ScanModel, depth: float, *, blur_told: bool) -> Plane:
+    """What the network is told about a page that was joined under `model` from `depth` frames."""
+    scale, blur, noise = model.scale, model.gaussian_blur, min(model.noise, 20)
+    facts = [scale == 2, scale == 3, scale == 4, blur_told, np.log(depth) - 2, 1, min(blur, 1) * 4 - 1.5, 1]
+    return np.array([*facts, (noise * scale / depth**0.5) ** 0.5 - 2], np.float32)

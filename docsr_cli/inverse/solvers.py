@@ -1,11 +1,11 @@
 """Solvers: conjugate gradients, and the MAP estimate of one scan under a prior made of examples."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 
 import numpy as np
 
-from docsr_cli.grid import Plane
+from docsr_cli.grid import WHITE, Plane
 from docsr_cli.inverse.model import ScanModel
 
 
@@ -52,3 +52,14 @@ def solve_map(miss: Plane, model: ScanModel, freedom: Plane, *, steps: int) -> P
         return freedom * model.adjoint(z)
 
     return correction(conjugate_gradients(lambda z: model.forward(correction(z)) + z, miss, steps=steps))
+
+
+def descend(
+    gradient: Callable[[Plane], Plane], start: Plane, step_sizes: Iterable[Plane | float], *, momentum: bool
+) -> Plane:
+    """Gradient descent within the grey range, one step for each size; with `momentum`, Nesterov's."""
+    current = ahead = start
+    for count, size in enumerate(step_sizes):
+        previous, current = current, np.clip(ahead - size * gradient(ahead), 0, WHITE)
+        ahead = current + count / (count + 3) * (current - previous) if momentum else current
+    return current

@@ -1,4 +1,4 @@
-"""Pack a trained guide and the example pages as package data: `python -m tools.builtin.pack WORK`."""
+"""Pack the networks, new blenders and the example pages as package data: `python -m tools.builtin.pack WORK`."""
 
 import copy
 import io
@@ -12,9 +12,11 @@ import torch
 from torch import Tensor, nn
 
 from docsr_cli.examples.builtin import BuiltIn
+from docsr_cli.examples.network import Network
 from tools.builtin.blenders import train_blenders
 from tools.builtin.network import SCALES, Guide, Tuned
 from tools.builtin.printing import render
+from tools.builtin.train import trained
 
 TARGET = Path(__file__).parents[2] / "docsr_cli/examples/builtin.npz"
 EXAMPLE_PAGES = 24
@@ -72,18 +74,19 @@ def without_weights(model: onnx.ModelProto) -> onnx.ModelProto:
     return model
 
 
-def pack(work: Path) -> None:
-    guide = torch.load(work / "guide.pt", weights_only=False)[2].to(memory_format=torch.contiguous_format)
-    layers = torch.zeros(1, 6, 32, 32)
-    builtin = BuiltIn(
+def exported(checkpoint: Path, scales: tuple[int, ...]) -> Network:
+    guide, layers = trained(checkpoint).to(memory_format=torch.contiguous_format), torch.zeros(1, 6, 32, 32)
+    restorers = {scale: without_weights(graph(Restorer(guide, scale), {"layers": layers})) for scale in scales}
+    return Network(
         estimator=graph(PageEstimator(guide), {"layers": layers, "facts": torch.zeros(1, 9)}).SerializeToString(),
-        restorers={
-            s: without_weights(graph(Restorer(guide, s), {"layers": layers})).SerializeToString() for s in SCALES
-        },
-        weights={k: v.numpy() for k, v in guide.state_dict().items() if not k.startswith("estimator")},
-        blenders={},
-        pages=np.stack([render(seed) for seed in range(EXAMPLE_PAGES)]),
+        restorers={scale: model.SerializeToString() for scale, model in restorers.items()},
+        weights={name: values.numpy() for name, values in guide.state_dict().items() if "estimator" not in name},
     )
+
+
+def pack(work: Path) -> None:
+    pages = np.stack([render(seed) for seed in range(EXAMPLE_PAGES)])
+    builtin = BuiltIn(exported(work / "guide.pt", SCALES), exported(work / "joiner.pt", (2,)), {}, pages)
     builtin = replace(builtin, blenders=train_blenders(builtin, work))
     np.savez(TARGET, **builtin.to_arrays())
 

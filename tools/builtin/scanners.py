@@ -25,7 +25,7 @@ class Pair:
     weight: float
 
 
-def _sharp_part(rng: Random, page: Plane, side: int) -> Plane:
+def sharp_part(rng: Random, page: Plane, side: int) -> Plane:
     top, left = rng.integers(0, len(page) - side + 1, 2)
     fine = page[top : top + side, left : left + side].astype(np.float32)
     if rng.random() < 0.08:
@@ -77,7 +77,7 @@ def saved(rng: Random, coarse: Plane, *, jpeg: bool) -> tuple[Plane, tuple[int, 
 
 
 def pair(rng: Random, page: Plane, scale: int) -> Pair:
-    fine, bilevel = _sharp_part(rng, page, CONTEXT * scale), rng.random() < 0.06
+    fine, bilevel = sharp_part(rng, page, CONTEXT * scale), rng.random() < 0.06
     if bilevel:
         coarse, fine, model = _bilevel_scan(rng, fine, scale)
     else:

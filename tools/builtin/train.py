@@ -1,7 +1,9 @@
-"""Train the guide on rendered pages: `python -m tools.builtin.train WORK`. A stopped run resumes."""
+"""Train the guide and the joiner on rendered pages: `python -m tools.builtin.train WORK`. A stopped run resumes."""
 
-import argparse
 import copy
+import shutil
+import sys
+from collections.abc import Callable
 from multiprocessing import Pool
 from pathlib import Path
 
@@ -11,12 +13,15 @@ import torch
 from torch import Tensor
 from tqdm import tqdm
 
+from tools.builtin.frames import joined_page
 from tools.builtin.network import SCALES, Guide
 from tools.builtin.printing import render
 from tools.builtin.scanners import Pair, pair
 from tools.builtin.soap import Soap
+from tools.builtin.typefaces import Random
 
 PAGES, BATCH, STEPS, RATE = 3000, 8, 25000, 2e-3
+BRANCH, JOINER_STEPS = 8000, 3500  # the guide's step that the joiner starts from, and its own steps
 
 
 def rendered_pages(work: Path) -> np.ndarray:
@@ -46,33 +51,68 @@ def loss(guide: Guide, pairs: list[Pair], scale: int) -> Tensor:
     return (stacked("weight") * page_loss(restored, stacked("sharp"), 2 * scale) + 0.08 * misjudged).mean()
 
 
-def train(work: Path, steps: int) -> None:
-    pages, checkpoint = rendered_pages(work), work / "guide.pt"
-    torch.manual_seed(0)
-    guide = Guide().to(memory_format=torch.channels_last)
+def train(
+    checkpoint: Path, guide: Guide, batch: Callable[[Random], tuple[list[Pair], int]], steps: int, stop: int
+) -> None:
+    """Take `guide` to step `stop` of a schedule of `steps`. The checkpoint also holds its running average."""
     state = (0, guide, copy.deepcopy(guide), Soap(guide.parameters()))
     start, guide, average, optimiser = torch.load(checkpoint, weights_only=False) if checkpoint.exists() else state
-    for step in tqdm(range(start + 1, steps + 1), mininterval=30):
-        rng = np.random.default_rng([2, step])
-        scale = int(rng.choice(SCALES, p=[0.46, 0.38, 0.16]))
-        loss(guide, [pair(rng, pages[k], scale) for k in rng.integers(len(pages), size=BATCH)], scale).backward()
+    for step in tqdm(range(start + 1, stop + 1), checkpoint.stem, mininterval=30):
+        loss(guide, *batch(np.random.default_rng([2, step]))).backward()
         torch.nn.utils.clip_grad_norm_(guide.parameters(), 3)
         optimiser.step(RATE * min(step / 100, 1, (steps - step) / (0.6 * steps) + 0.01))
         with torch.no_grad():
             for mean, current in zip(average.parameters(), guide.parameters(), strict=True):
                 mean.lerp_(current, max(8 / (step + 8), 0.003))
-        if step % 250 == 0 or step == steps:
+        if step % 250 == 0 or step == stop:
             torch.save((step, guide, average, optimiser), checkpoint.with_suffix(".part"))
             checkpoint.with_suffix(".part").replace(checkpoint)
 
 
-if __name__ == "__main__":
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("work", type=Path, help="a folder for the rendered pages and the checkpoint")
-    parser.add_argument("--steps", type=int, default=STEPS)
-    arguments = parser.parse_args()
-    arguments.work.mkdir(parents=True, exist_ok=True)
+def trained(checkpoint: Path) -> Guide:
+    return torch.load(checkpoint, weights_only=False)[2]
+
+
+def train_guide(work: Path, stop: int) -> None:
+    pages = rendered_pages(work)
+
+    def batch(rng: Random) -> tuple[list[Pair], int]:
+        scale = int(rng.choice(SCALES, p=[0.46, 0.38, 0.16]))
+        return [pair(rng, pages[k], scale) for k in rng.integers(len(pages), size=BATCH)], scale
+
+    torch.manual_seed(0)
+    train(work / "guide.pt", Guide().to(memory_format=torch.channels_last), batch, STEPS, stop)
+
+
+def train_joiner(work: Path) -> None:
+    """The joiner is the guide at x2, taught further on pages joined from frames."""
+    pages = rendered_pages(work)
+    joined = [
+        joined_page(np.random.default_rng([4, k]), page)
+        for k, page in enumerate(tqdm(pages, "joining", mininterval=30))
+    ]
+    joiner = trained(work / "branch.pt")
+    with torch.no_grad():
+        for entrance in (joiner.enter.conv, joiner.estimator.look[0]):
+            entrance.weight[:, 2:] = 0  # these layers no longer hold JPEG's grid
+
+    def batch(rng: Random) -> tuple[list[Pair], int]:
+        return [joined[k].pair(rng) for k in rng.integers(len(joined), size=BATCH)], 2
+
+    train(work / "joiner.pt", joiner, batch, JOINER_STEPS, JOINER_STEPS)
+
+
+def main(work: Path) -> None:
+    work.mkdir(parents=True, exist_ok=True)
     cv2.setNumThreads(0)
     torch.set_num_threads(1)
     torch.set_flush_denormal(True)
-    train(arguments.work, arguments.steps)
+    if not (work / "branch.pt").exists():
+        train_guide(work, BRANCH)
+        shutil.copy(work / "guide.pt", work / "branch.pt")
+    train_joiner(work)
+    train_guide(work, STEPS)
+
+
+if __name__ == "__main__":
+    main(Path(sys.argv[1]))

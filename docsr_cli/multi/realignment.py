@@ -1,0 +1,56 @@
+"""Registering the frames again, against the estimate: unlike another frame, it has no aliasing to mislead them."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import cv2
+import numpy as np
+
+from docsr_cli.grid import Plane, smooth
+from docsr_cli.multi.motion import Motion
+from docsr_cli.multi.problem import Problem
+from docsr_cli.multi.registration import FLEXIBLE, Exposure, slopes_of
+from docsr_cli.multi.views import Frame, View
+from docsr_cli.tiling import Workers
+
+
+@dataclass(frozen=True)
+class _Fit:
+    """A frame against the estimate: where it lies, and the line that takes the estimate's levels to its own."""
+
+    motion: Motion
+    gain: float
+    offset: float
+
+
+def _fit(frame: Frame, view: View, blurred: Plane, slopes_px: Plane, scale: int) -> _Fit:
+    weight, expected = view.weight / frame.trust, view.expected(blurred, scale)
+    ours, theirs = smooth(view.values, 1.5), smooth(expected, 1.5)
+    clear = cv2.erode(weight, np.ones((7, 7), np.uint8), borderValue=0) + np.float32(1e-9)
+    our_mean, their_mean = (float(np.average(plane, weights=clear)) for plane in (ours, theirs))
+    both, variance = (
+        float(np.average((p - m) * (theirs - their_mean), weights=clear))
+        for p, m in ((ours, our_mean), (theirs, their_mean))
+    )
+    gain = float(np.clip((both + 1) / (variance + 1), 0.5, 2))
+    offset = our_mean - gain * their_mean
+    slopes = np.stack([view.expected(slope, scale) for slope in slopes_px]) * scale
+    axes = np.r_[view.crop[0]], np.r_[view.crop[1]]
+    miss = (view.values - offset) / gain - expected
+    return _Fit(frame.match.motion.stepped(axes, slopes, miss, weight, FLEXIBLE), gain, offset)
+
+
+def realigned(frames: Sequence[Frame], problem: Problem, fine: Plane, workers: Workers) -> list[Frame]:
+    """The frames with better motions and exposures. The first keeps its own, and the rest move to meet it."""
+    blurred = np.ascontiguousarray(problem.model.blurred(fine))
+    slopes_px = slopes_of(blurred)
+    pairs = list(zip(frames, problem.views, strict=True))
+    first, *fits = workers.map(lambda pair: _fit(*pair, blurred, slopes_px, problem.model.scale), pairs)
+    drift = Motion(first.motion.shape, first.motion.nodes - frames[0].match.motion.nodes)
+    result = [frames[0]]
+    for frame, fit in zip(frames[1:], fits, strict=True):
+        motion = Motion(fit.motion.shape, fit.motion.nodes - drift.at_points(fit.motion.nodes))
+        old, gain = frame.match.exposure, first.gain / fit.gain
+        exposure = Exposure(old.gains * np.float32(gain), (old.offset - fit.offset) * gain + first.offset)
+        result.append(replace(frame, match=replace(frame.match, motion=motion, exposure=exposure)))
+    return result

@@ -1,0 +1,49 @@
+"""Which frames to use: those that show the same page, once each, and are not much more blurred than the rest."""
+
+import hashlib
+from collections.abc import Sequence
+
+import numpy as np
+
+from docsr_cli.colour import luminance
+from docsr_cli.errors import DocsrError
+from docsr_cli.grid import Plane
+from docsr_cli.multi.motion import Motion
+from docsr_cli.multi.registration import Match, register
+from docsr_cli.multi.views import Frame
+from docsr_cli.result import FrameReport
+from docsr_cli.tiling import Workers
+
+SAME_PAGE = 0.65  # likeness; two pages of one book reach about 0.4, and a blurred frame of the same page 0.8
+BLURRED, SHARP = 0.75, 0.9  # sharpness, against the sharper frames, at which trust is 0 and 1
+STANDBY = 1e-3  # the trust in a first frame that is left out: it still fills what no other frame saw
+
+
+def select(pages: Sequence[Plane], noise: float, workers: Workers) -> tuple[list[Frame], list[FrameReport]]:
+    """The frames to join, the first always among them, and a report on each input that lacks only its weight."""
+    first = luminance(pages[0])
+    digests = [(page.shape, hashlib.sha256(np.ascontiguousarray(page)).digest()) for page in pages]
+    originals = [digests.index(digest) for digest in digests]
+    others = sorted(set(originals) - {0})
+    matches = {0: Match(Motion.affine(first.shape, np.eye(2, 3)))}
+    matches |= zip(others, workers.map(lambda k: register(first, luminance(pages[k]), noise), others), strict=True)
+    strangers = [k for k in others if matches[k].likeness < SAME_PAGE]
+    if others and 2 * len(strangers) >= len(others):
+        raise DocsrError(
+            f"{len(strangers)} of the {len(others)} other frames do not match the first; "
+            "give scans of one page, or use upscale-single for different pages"
+        )
+    sharpest = np.percentile([m.sharpness for k, m in matches.items() if k not in strangers], 75, method="higher")
+    frames, reports = [], []
+    for k, original in enumerate(originals):
+        if original != k:
+            reports.append(FrameReport(left_out=f"it is a duplicate of frame {original + 1}"))
+        elif k in strangers:
+            reports.append(FrameReport(left_out="it does not match the first frame"))
+        else:
+            trust = float(np.clip((matches[k].sharpness / sharpest - BLURRED) / (SHARP - BLURRED), 0, 1))
+            reason = None if trust else "it is much more blurred than the other frames"
+            reports.append(FrameReport(*matches[k].motion.summary(first.shape), left_out=reason))
+            if trust or not k:
+                frames.append(Frame(k, pages[k], matches[k], max(trust, STANDBY)))
+    return frames, reports

@@ -1,0 +1,1 @@
+"""Scripts for developers: sample pages, the built-in examples, experiments and benchmarks."""
