@@ -153,7 +153,8 @@ def test_a_missing_scheduler_is_an_error(archive, fast, monkeypatch):
 
 
 def test_the_parent_process_imports_nothing_heavy():
-    check = "import sys, docsr_cli.cli.main, docsr_cli.cli.group; print(*{'numpy', 'PIL', 'pikepdf', 'tqdm', 'distributed'} & set(sys.modules))"
+    heavy = {"numpy", "PIL", "pikepdf", "tqdm", "distributed"}
+    check = f"import sys, docsr_cli.cli.main, docsr_cli.cli.group; print(*{heavy} & set(sys.modules))"
     assert subprocess.run([sys.executable, "-c", check], capture_output=True, text=True, check=True).stdout == "\n"
 
 
