@@ -28,8 +28,9 @@ def to_levels(pixels: Plane) -> Plane:
     """Any page as float32 from 0 to `WHITE`. Integers span their dtype; floats are taken to be on that range."""
     if pixels.dtype.kind == "f":
         return pixels.astype(np.float32, copy=False)
-    top = 1 if pixels.dtype == bool else np.iinfo(pixels.dtype).max
-    return pixels.astype(np.float32) / np.float32(top / WHITE)
+    if pixels.dtype == bool:
+        return pixels * np.float32(WHITE)
+    return pixels / np.float32(np.iinfo(pixels.dtype).max / WHITE)
 
 
 def output_dtype(pixels: Plane) -> np.dtype:

@@ -1,6 +1,7 @@
 """What a user can ask of an upscaler, with the defaults and limits. It imports nothing heavy."""
 
 import math
+import os
 from dataclasses import dataclass
 
 from docsr_cli.errors import UsageError
@@ -54,3 +55,8 @@ class Scanner:
 def check_method(method: str, methods: tuple[str, ...]) -> None:
     if method not in methods:
         raise UsageError(f"there is no method {method!r}; use one of {', '.join(methods)}")
+
+
+def usable_cores() -> int:
+    """The cores that this process may run on."""
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1

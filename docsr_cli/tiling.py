@@ -1,7 +1,6 @@
 """Cutting a page into overlapping tiles, and working through them on several cores."""
 
 import math
-import os
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
@@ -10,16 +9,12 @@ from typing import TypeVar
 import numpy as np
 
 from docsr_cli.grid import Plane
+from docsr_cli.settings import usable_cores
 
 Item = TypeVar("Item")
 Value = TypeVar("Value")
 Window = tuple[slice, slice]
 ALIGNMENT = 8  # tiles start on multiples of this, so that strided work sees one grid whatever the tiling
-
-
-def usable_cores() -> int:
-    """The cores that this process may run on."""
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
 def extent(window: Window) -> tuple[int, int]:

@@ -9,6 +9,7 @@ import numpy as np
 import pytest
 from click.testing import CliRunner
 from PIL import Image, ImageDraw, ImageFont
+from threadpoolctl import threadpool_limits
 
 from docsr_cli.batch.worker import perform
 from docsr_cli.cli import execute, group, info
@@ -33,6 +34,13 @@ class InlinePool:
 
     def close(self):
         self._tasks.clear()
+
+
+@pytest.fixture(scope="session", autouse=True)
+def one_blas_thread():
+    """As in the commands' workers: BLAS's own threads only slow small products down."""
+    with threadpool_limits(1):
+        yield
 
 
 @pytest.fixture

@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, Protocol
 
 from docsr_cli.errors import DocsrError
+from docsr_cli.settings import usable_cores
 
 if TYPE_CHECKING:
     from docsr_cli.tiling import Workers
@@ -99,8 +100,7 @@ class LocalPool:
     """A pool whose tasks share this machine's cores, so that one task can use those that no other needs."""
 
     def __init__(self, cores: int | None) -> None:
-        allowed = os.sched_getaffinity(0) if hasattr(os, "sched_getaffinity") else range(os.cpu_count() or 1)
-        self._cores = cores or len(allowed)
+        self._cores = cores or usable_cores()
         self._idle = [_spare.pop()] if _spare else []
         self._busy: dict[WorkerProcess, Hashable] = {}
 

@@ -89,6 +89,7 @@ class Lesson:
 
     rows: Plane
     corrections: Plane
+    mismatch: float = 0.0  # of the search that cast the votes
 
 
 def train(lessons: Sequence[Lesson], scale: int, *, steps: int) -> Blender:

@@ -22,6 +22,7 @@ from docsr_cli.tiling import Workers
 
 REHEARSALS = {2: 12, 3: 18, 4: 16}  # simulated scans by scale: a multiple of its sampling phases
 STEPS = 4000  # of the blender's training; twice as many gain under 1%
+LEAST_MISMATCH = 0.3  # rendered pages match themselves better than any scan of them on paper will
 INKED = 0.004  # the share of a sheet that must be detail for it to count as printed
 
 
@@ -46,7 +47,8 @@ def build_database(pages: Iterable[Plane], builtin: BuiltIn, scanner: Scanner, w
     lessons = list(workers.during(0, 0.6).map(rehearse, range(REHEARSALS[scale])))
     if not any(len(one.rows) for one in lessons):
         raise DocsrError("the pages show too little print to learn from; give sharp pages with more text on them")
-    return Database(scanner, sheets, train(lessons, scale, steps=STEPS), pages_read)
+    usual_mismatch = max(float(np.percentile([one.mismatch for one in lessons], 75)), LEAST_MISMATCH)
+    return Database(scanner, sheets, train(lessons, scale, steps=STEPS), usual_mismatch, pages_read)
 
 
 def _simulated_scan(sharp: Plane, scanner: Scanner, scale: int, rng: np.random.Generator) -> Plane:

@@ -22,6 +22,7 @@ class Database:
     scanner: Scanner
     sheets: Plane  # (n, SHEET, SHEET), 8-bit grey
     blender: Blender
+    usual_mismatch: float  # between these examples and scans of their own print
     pages_read: int
 
     @property
@@ -53,6 +54,7 @@ class Database:
             "scale": np.array(self.scale),
             **{name: np.array(value, float) for name, value in told.items() if value is not None},
             "pages_read": np.array(self.pages_read),
+            "usual_mismatch": np.array(self.usual_mismatch),
             "sheets": self.sheets,
             **self.blender.to_arrays("blender"),
         }
@@ -83,4 +85,7 @@ class Database:
         for layer, shape in zip(blender.layers, Blender.shapes(scale), strict=True):
             if layer.dtype != np.float32 or layer.shape != shape or not np.isfinite(layer).all():
                 raise ValueError("its blender does not fit its scale")
-        return cls(scanner, sheets, blender, int(arrays["pages_read"].item()))
+        usual_mismatch = float(arrays["usual_mismatch"].item())
+        if not usual_mismatch > 0:
+            raise ValueError("its usual mismatch is not positive")
+        return cls(scanner, sheets, blender, usual_mismatch, int(arrays["pages_read"].item()))

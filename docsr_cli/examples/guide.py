@@ -43,7 +43,7 @@ class Guide:
             rows, columns = tile.core
             part = padded[rows.start : rows.stop + 2 * REACH + BLOCK, columns.start : columns.stop + 2 * REACH + BLOCK]
             marked = _marks(part, self.model.noise)
-            fine = enlarge(smooth(part, min(0.3 + self.model.noise / 3, 2)), scale, cv2.INTER_LINEAR)
+            fine = enlarge(smooth(part, min(0.3 + self.model.noise / 4, 1.5)), scale, cv2.INTER_LINEAR)
             left, top, width, height = cv2.boundingRect(
                 (marked[REACH : -REACH - BLOCK, REACH : -REACH - BLOCK] > 0).view(np.uint8)
             )
@@ -66,7 +66,8 @@ def _on_blocks(start: int, length: int) -> slice:
 def _marks(scan: Plane, noise: float) -> Plane:
     """1 near anything that stands out from the paper by more than noise would, fading to 0 on plain paper."""
     stands_out = cv2.absdiff(smooth(scan, 0.8), local_mean(scan, 7)) > 0.5 + 1.4 * noise
-    return local_mean(cv2.dilate(stands_out.view(np.uint8), np.ones((13, 13), np.uint8)).astype(np.float32), 5)
+    stands_out |= cv2.absdiff(smooth(scan, 1.6), local_mean(scan, 13)) > 0.5 + 0.6 * noise  # faint, but long
+    return local_mean(cv2.dilate(stands_out.view(np.uint8), np.ones((11, 11), np.uint8)).astype(np.float32), 5)
 
 
 def read_page(scan: Plane, builtin: BuiltIn, scanner: Scanner) -> Guide:

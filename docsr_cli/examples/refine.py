@@ -1,15 +1,19 @@
 """Improving an estimate with examples: first the page's own repeated letters, then a database."""
 
+import cv2
 import numpy as np
 
 from docsr_cli.examples.blender import Blender, Lesson, blocks, features
 from docsr_cli.examples.search import Library
+from docsr_cli.examples.tally import Tally
 from docsr_cli.examples.voting import Poll, poll
 from docsr_cli.grid import WHITE, Plane, enlarge, local_mean
 from docsr_cli.inverse.scan import Scan
-from docsr_cli.tiling import Tile, Workers, scaled, tiles
+from docsr_cli.settings import SCALES
+from docsr_cli.tiling import Tile, Window, Workers, extent, scaled, tiles
 
 TILE, HALO = 840, 48  # fine pixels; the halo holds every patch that touches the tile, with its margin
+WORSE_FIT, STRANGE_PRINT = (1.2, 1.8), (1.5, 2.4)  # the ratios at which trust in a database starts to fall, and is gone
 
 
 def _say(polled: Poll, scale: int) -> Plane:
@@ -22,21 +26,24 @@ def lesson(scan: Scan, estimate: Plane, sharp: Plane, library: Library, origin: 
     scale = scan.model.scale
     polled = poll(estimate, library, scale, origin=origin)
     where = _say(polled, scale) > 0.1
-    return Lesson(
-        features(scan, estimate, polled.votes, where), blocks(sharp - estimate, scale)[where].reshape(-1, scale**2)
-    )
+    corrections = blocks(sharp - estimate, scale)[where].reshape(-1, scale**2)
+    return Lesson(features(scan, estimate, polled.votes, where), corrections, polled.tally.mismatch)
 
 
-def refine(scan: Scan, estimate: Plane, library: Library, blender: Blender, workers: Workers) -> tuple[Plane, Plane]:
-    """Search, prune, vote and blend. Returns the better estimate, and the tally of `Poll`."""
-    scale, tallies = scan.model.scale, {}
+def _polled_part(estimate: Plane, window: Window, library: Library, scale: int) -> tuple[Plane, Poll]:
+    """A copy of a part of the estimate, and the library's votes on it."""
+    part, own = estimate[window].copy(), library.fine is estimate
+    return part, poll(part, library, scale, origin=(window[0].start, window[1].start) if own else None)
+
+
+def refine(scan: Scan, estimate: Plane, library: Library, blender: Blender, workers: Workers) -> tuple[Plane, Tally]:
+    """Search, prune, vote and blend. Returns the better estimate, and what the search found."""
+    scale, tallies = scan.model.scale, []
 
     def improve(tile: Tile) -> Plane:
-        rows, columns = scaled(tile.outer, scale)
-        part = estimate[rows, columns].copy()
-        polled = poll(part, library, scale, origin=(rows.start, columns.start) if library.fine is estimate else None)
-        tallies[rows.start, columns.start] = polled.tally
-        say, where = _say(polled, scale), np.zeros(scan.pixels[tile.outer].shape, bool)
+        part, polled = _polled_part(estimate, scaled(tile.outer, scale), library, scale)
+        tallies.append(polled.tally)
+        say, where = _say(polled, scale), np.zeros(extent(tile.outer), bool)
         where[tile.inner] = say[tile.inner] > 0.1
         if where.any():
             corrections = blender.corrections(features(scan.part(tile.outer), part, polled.votes, where))
@@ -44,12 +51,26 @@ def refine(scan: Scan, estimate: Plane, library: Library, blender: Blender, work
         return np.clip(part, 0, WHITE, out=part)
 
     refined = workers.assemble(improve, tiles(scan.pixels.shape, TILE // scale, HALO // scale), scale)
-    return refined, np.sum([tallies[corner] for corner in sorted(tallies)], 0)
+    return refined, Tally.total(tallies)
 
 
-def backed_by(general: Plane, special: Plane, scan: Scan) -> Plane:
-    """A database's estimate `special`, except where the general one explains the scan better."""
+def follow_votes(estimate: Plane, library: Library, share: float, workers: Workers) -> Plane:
+    """For an estimate that has no single scan to blend by: go up to `share` of the way to confident votes."""
+
+    def improve(tile: Tile) -> Plane:
+        part, polled = _polled_part(estimate, tile.outer, library, min(SCALES))
+        return part + share * (polled.votes.total - polled.votes.weight * part) / (polled.votes.weight + 0.7)
+
+    return workers.assemble(improve, tiles(estimate.shape, TILE, HALO), 1)
+
+
+def backed_by(general: Plane, special: Plane, scan: Scan, strangeness: float) -> Plane:
+    """A database's estimate `special`, falling back on the general one where that is more credible.
+
+    It falls back all over when the database matches the page `strangeness` times worse than it matches
+    its own print, and locally wherever the general estimate explains the scan better.
+    """
     general_miss, special_miss = (local_mean(scan.disagreement(fine) ** 2, 5) for fine in (general, special))
     worse = special_miss / np.maximum(general_miss, scan.variance)
-    trust = np.clip((1.8 - worse) / 0.6, 0, 1)
-    return general + (special - general) * np.clip(enlarge(trust, scan.model.scale), 0, 1)
+    trust = np.interp(worse, WORSE_FIT, (1, 0)) * np.interp(strangeness, STRANGE_PRINT, (1, 0))
+    return general + (special - general) * enlarge(trust.astype(np.float32), scan.model.scale, cv2.INTER_LINEAR)

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from docsr_cli.examples.search import SAMPLES, Library, find_patches
+from docsr_cli.examples.tally import Tally
 from docsr_cli.grid import Plane
 from docsr_cli.inverse.solvers import Votes
 from docsr_cli.jit import kernel
@@ -27,7 +28,7 @@ class Poll:
 
     votes: Votes  # with the estimate itself as one weak example, so that no pixel is without any
     coverage: Plane  # the sum of the patch windows at each pixel
-    tally: Plane  # for the candidates found and those kept: their number and summed squared disagreement
+    tally: Tally
 
 
 @kernel
@@ -184,5 +185,9 @@ def poll(
     sums = np.zeros((3, *estimate.shape), np.float32)
     _cast(library.fine, wanted.corners, places, weights, shape.window, sums)
     own, misses = Votes.of(estimate, 0.05), np.einsum("nkk->nk", gram)
-    tally = np.array([[chosen.sum(), misses[chosen].sum()] for chosen in (allowed, weights > 0)])
+    found, kept = misses[allowed], misses[weights > 0]
+    best = np.minimum(
+        misses.min(1, where=allowed, initial=np.inf), slope * shape.stride**2
+    )  # a hopeless one counts so much
+    tally = Tally(len(found), found.sum(), len(kept), kept.sum(), doubt.sum(), best.sum())
     return Poll(Votes(sums[0] + own.total, sums[1] + own.weight), sums[2], tally)

@@ -7,7 +7,11 @@ from functools import cached_property
 import cv2
 import numpy as np
 
-from docsr_cli.grid import WHITE, Plane, mirror
+from docsr_cli.grid import WHITE, Plane, enlarge, mirror, shifted
+
+
+def _correlate(plane: Plane, taps: Plane, anchor: int) -> Plane:
+    return cv2.sepFilter2D(plane, -1, taps, taps, anchor=(anchor, anchor), borderType=cv2.BORDER_CONSTANT)
 
 
 @dataclass(frozen=True)
@@ -56,13 +60,13 @@ class ScanModel:
 
     def blurred(self, fine: Plane) -> Plane:
         """H f: at (i, j), what a coarse pixel whose block starts at (i, j) would read."""
-        padded = self._correlate(mirror(fine, (self._margins, self._margins)), self.taps, 0)
+        padded = _correlate(mirror(fine, (self._margins, self._margins)), self._span, 0)
         return padded[: fine.shape[0], : fine.shape[1]]
 
     def blurred_adjoint(self, blurred: Plane) -> Plane:
         """The transpose of `blurred`."""
         extra = sum(self._margins)
-        spread = self._correlate(np.pad(blurred, (0, extra)), self.taps[::-1], len(self.taps) - 1)
+        spread = _correlate(np.pad(blurred, (0, extra)), self._span[::-1], len(self._span) - 1)
         return self._fold(self._fold(spread).T).T
 
     def forward(self, fine: Plane) -> Plane:
@@ -75,6 +79,10 @@ class ScanModel:
         sparse[:: self.scale, :: self.scale] = coarse
         return self.blurred_adjoint(sparse)
 
+    def interpolate(self, coarse: Plane) -> Plane:
+        """Cubic interpolation that puts each coarse pixel where this scanner took it."""
+        return shifted(enlarge(coarse, self.scale), self.offset_px, self.offset_px)
+
     def observe(self, fine: Plane, rng: np.random.Generator) -> Plane:
         """D f + v, clipped to the grey range as a scanner clips it."""
         coarse = self.forward(fine)
@@ -85,13 +93,10 @@ class ScanModel:
         """How far the taps reach before the first fine pixel and after the last."""
         return max(-self.first_tap, 0), max(len(self.taps) + self.first_tap - 1, 0)
 
-    def _correlate(self, plane: Plane, taps: Plane, anchor: int) -> Plane:
-        skipped = np.zeros(max(self.first_tap, 0), np.float32)  # a kernel narrower than its block starts late
-        if anchor:
-            taps, anchor = np.concatenate([taps, skipped]), anchor + len(skipped)
-        else:
-            taps = np.concatenate([skipped, taps])
-        return cv2.sepFilter2D(plane, -1, taps, taps, anchor=(anchor, anchor), borderType=cv2.BORDER_CONSTANT)
+    @cached_property
+    def _span(self) -> Plane:
+        """The taps, led by zeros if they start inside their block."""
+        return np.pad(self.taps, (max(self.first_tap, 0), 0))
 
     def _fold(self, padded: Plane) -> Plane:
         """Add the mirrored rows back to the rows they came from, in place."""

@@ -10,7 +10,6 @@ from docsr_cli.tiling import Window
 
 Direction = tuple[int, int]
 Weights = Sequence[Plane | float]  # one for each direction, the same everywhere or a plane of them
-DARKEST = WHITE / 4  # 1/xi is never taken from a patch darker than this, or its weights grow without bound
 
 
 def directions(reach: int) -> list[Direction]:
@@ -67,14 +66,14 @@ def adapted_weights(fine: Plane, misfit: Plane, level: Plane, shifts: Sequence[D
 
     `misfit` is |HX - Z| and `level` is Z, per pixel. Every patch of `patch_size` pixels a side has its
     own weights, and a pixel takes the mean over the patches that hold it; 0 makes the plane one patch.
-    1/xi is twice the largest of |P Z| and the |P C X|, so eq. 19 holds on dark patches too.
+    1/xi is twice the largest of |P Z|, |P (white - Z)| and the |P C X|, so eq. 19 holds on dark patches too.
     """
 
     def per_patch(plane: Plane) -> Plane:
         return local_mean(plane, patch_size) if patch_size else np.full_like(plane, plane.mean())
 
     rough = [per_patch(np.abs(difference(fine, direction))) for direction in shifts]
-    bound = 2 * np.maximum(np.max(rough, 0), np.maximum(per_patch(level), DARKEST))
+    bound = 2 * np.maximum(np.max(rough, 0), WHITE / 2 + np.abs(per_patch(level) - WHITE / 2))
     error = per_patch(misfit) * bound
     data = 1 + 2 * per_patch(np.sum([c / (bound - c) for c in rough], 0))
     return Adapted(data, [2 * per_patch(error / (bound - c) ** 2) for c in rough])

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
-from docsr_cli.grid import WHITE, Plane, enlarge, shifted
+from docsr_cli.grid import WHITE, Plane
 from docsr_cli.inverse.model import ScanModel
 from docsr_cli.inverse.solvers import descend
 from docsr_cli.inverse.variation import adapted_weights, directions, variation_gradient
@@ -19,11 +19,6 @@ TILE, HALO = 600, 8  # fine pixels; coarse pixels
 STAGES = (6, 6, 18)  # solver steps before, between and after the two realignments
 SMOOTHING = 1.5  # the weight of DTV; it is low because the network that follows removes noise better
 HUBER = 8.0  # grey levels below which a difference is squared, so that DTV has a gradient
-
-
-def interpolated(coarse: Plane, model: ScanModel) -> Plane:
-    """A start for the solvers."""
-    return shifted(enlarge(coarse, model.scale), model.offset_px, model.offset_px)
 
 
 @dataclass(frozen=True)

@@ -4,10 +4,17 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from docsr_cli.grid import Plane, enlarge, shifted
+from docsr_cli.grid import Plane
 from docsr_cli.inverse.model import ScanModel
 from docsr_cli.inverse.solvers import descend
-from docsr_cli.inverse.variation import Adapted, adapted_weights, bilateral_weights, directions, variation_gradient
+from docsr_cli.inverse.variation import (
+    Adapted,
+    Direction,
+    adapted_weights,
+    bilateral_weights,
+    directions,
+    variation_gradient,
+)
 from docsr_cli.multi.fusion import lms_fusion, median_fusion, shift_and_add, weighted_fusion
 from docsr_cli.multi.views import View
 from docsr_cli.tiling import Tile, Workers, extent, tiles
@@ -16,21 +23,23 @@ TILE, HALO = 128, 8  # coarse pixels
 STEPS, ADAPT_EVERY = 100, 10  # of steepest descent, as in the paper; steps between updates of the weights
 STEP_SIZES = np.geomspace(12, 0.5, STEPS).tolist()  # grey levels; the paper's constant 0.5 cannot climb a stroke's edge
 BTV_STRENGTH, TIKHONOV_STRENGTH = 0.01, 0.02  # lambda
+DTV_REACH, BTV_REACH = 1, 2  # d. DTV's weights do not decay with distance, so a longer reach smears thin strokes
 
 
 def restore_dtv(fused: Plane, count: Plane, start: Plane, model: ScanModel, patch_size: int) -> Plane:
     """Minimise eq. 18, or eq. 11 if `patch_size` is 0. Pixels that no frame hit have no data term."""
-    shifts, known, fine = directions(2), (count > 0).astype(np.float32), start
+    shifts, known, fine = directions(DTV_REACH), (count > 0).astype(np.float32), start
     for first in range(0, STEPS, ADAPT_EVERY):
         adapted = adapted_weights(fine, known * np.abs(model.blurred(fine) - fused), start, shifts, patch_size)
-        fine = _descend_l1(fused, known, fine, model, adapted, STEP_SIZES[first : first + ADAPT_EVERY])
+        fine = _descend_l1(fused, known, fine, model, shifts, adapted, STEP_SIZES[first : first + ADAPT_EVERY])
     return fine
 
 
 def restore_btv(fused: Plane, count: Plane, start: Plane, model: ScanModel, strength: float = BTV_STRENGTH) -> Plane:
     """Minimise eq. 5."""
-    fixed = Adapted(1.0, bilateral_weights(directions(2), strength))
-    return _descend_l1(fused, np.sqrt(count), start, model, fixed, STEP_SIZES)
+    shifts = directions(BTV_REACH)
+    fixed = Adapted(1.0, bilateral_weights(shifts, strength))
+    return _descend_l1(fused, np.sqrt(count), start, model, shifts, fixed, STEP_SIZES)
 
 
 def restore_tikhonov(fused: Plane, count: Plane, start: Plane, model: ScanModel) -> Plane:
@@ -45,11 +54,17 @@ def restore_tikhonov(fused: Plane, count: Plane, start: Plane, model: ScanModel)
 
 
 def _descend_l1(
-    fused: Plane, weight: Plane, start: Plane, model: ScanModel, prior: Adapted, sizes: list[float]
+    fused: Plane,
+    weight: Plane,
+    start: Plane,
+    model: ScanModel,
+    shifts: list[Direction],
+    prior: Adapted,
+    sizes: list[float],
 ) -> Plane:
     def gradient(fine: Plane) -> Plane:
         data = model.blurred_adjoint(weight * prior.data * np.sign(model.blurred(fine) - fused))
-        return data + variation_gradient(fine, directions(2), prior.weights, np.sign)
+        return data + variation_gradient(fine, shifts, prior.weights, np.sign)
 
     density = float(weight.mean())
     return descend(gradient, start, [size / max(density, 0.2) for size in sizes], momentum=False)
@@ -65,10 +80,10 @@ def fuse(
     if method == "lms-dtv":
         fused, shares = lms_fusion(layers, model.scale)
     else:
-        fused = median_fusion(layers) if method == "median-btv" else weighted_fusion(layers, np.float32(1))
+        fused = median_fusion(layers) if method == "median-btv" else weighted_fusion(layers, np.ones(1, np.float32))
         shares = (present / np.maximum(count, 1)).sum((1, 2))
     coarse = median_fusion(np.stack([view.laid_on(shape, view.values) for view in views]))
-    return fused, count, shifted(enlarge(coarse, model.scale), model.offset_px, model.offset_px), shares
+    return fused, count, model.interpolate(coarse), shares
 
 
 def published(

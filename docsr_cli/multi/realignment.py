@@ -9,7 +9,7 @@ import numpy as np
 from docsr_cli.grid import Plane, smooth
 from docsr_cli.multi.motion import Motion
 from docsr_cli.multi.problem import Problem
-from docsr_cli.multi.registration import FLEXIBLE, Exposure, slopes_of
+from docsr_cli.multi.registration import FLEXIBLE, Exposure, slopes_of, softening
 from docsr_cli.multi.views import Frame, View
 from docsr_cli.tiling import Workers
 
@@ -27,13 +27,14 @@ def _fit(frame: Frame, view: View, blurred: Plane, slopes_px: Plane, scale: int)
     weight, expected = view.weight / frame.trust, view.expected(blurred, scale)
     ours, theirs = smooth(view.values, 1.5), smooth(expected, 1.5)
     clear = cv2.erode(weight, np.ones((7, 7), np.uint8), borderValue=0) + np.float32(1e-9)
-    our_mean, their_mean = (float(np.average(plane, weights=clear)) for plane in (ours, theirs))
-    both, variance = (
-        float(np.average((p - m) * (theirs - their_mean), weights=clear))
-        for p, m in ((ours, our_mean), (theirs, their_mean))
-    )
-    gain = float(np.clip((both + 1) / (variance + 1), 0.5, 2))
-    offset = our_mean - gain * their_mean
+    terms = [theirs, softening(theirs), np.ones_like(theirs)]
+    design = np.stack([term[::2, ::2].ravel() for term in terms]).astype(float)
+    weighted = design * (clear[::2, ::2].ravel() / clear[::2, ::2].sum())
+    ridge = np.diag([1.0, 0.1, 0])  # towards no change, for blank paper
+    gain, _, offset = np.linalg.solve(
+        weighted @ design.T + ridge, weighted @ ours[::2, ::2].ravel() + ridge[0]
+    ).tolist()
+    gain = max(gain, 0.2)
     slopes = np.stack([view.expected(slope, scale) for slope in slopes_px]) * scale
     axes = np.r_[view.crop[0]], np.r_[view.crop[1]]
     miss = (view.values - offset) / gain - expected

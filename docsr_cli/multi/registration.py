@@ -51,6 +51,11 @@ def _detail(plane: Plane) -> Plane:
     return smooth(plane, 0.8) - local_mean(plane, 9)
 
 
+def softening(plane: Plane) -> Plane:
+    """What more blur would add. As a free term of a fit, it keeps a difference in blur out of the gain."""
+    return smooth(plane, 1) - plane
+
+
 def slopes_of(plane: Plane) -> Plane:
     """The derivatives down and to the right, by central differences."""
     return np.stack([cv2.Sobel(plane, -1, dx, 1 - dx, ksize=1, scale=0.5) for dx in (0, 1)])
@@ -113,10 +118,13 @@ def _exposure(frame: Plane, expected: Plane, valid: Plane) -> Exposure:
     chosen = cv2.erode(valid.view(np.uint8), np.ones((9, 9), np.uint8))[::thin, ::thin] > 0
     if not chosen.any():
         return SAME_EXPOSURE
-    ours, theirs = (smooth(plane, 2)[::thin, ::thin][chosen].astype(float) for plane in (frame, expected))
-    design = np.c_[(_terms(frame.shape, axes)[:, chosen] * ours).T, np.ones(len(ours))]
-    fit = np.r_[np.median(theirs + 1) / np.median(ours + 1), np.zeros(6)]
-    ridge, plain = np.diag([1e-3, *[20] * 5, 1e-4]) * len(ours), fit.copy()
+    smoothed = smooth(frame, 2), smooth(expected, 2)
+    ours, theirs, softer = (
+        plane[::thin, ::thin][chosen].astype(float) for plane in (*smoothed, softening(smoothed[0]))
+    )
+    design = np.c_[(_terms(frame.shape, axes)[:, chosen] * ours).T, np.ones(len(ours)), softer]
+    fit = np.r_[np.median(theirs + 1) / np.median(ours + 1), np.zeros(7)]
+    ridge, plain = np.diag([1e-3, *[20] * 5, 1e-4, 1e-2]) * len(ours), fit.copy()
     for _ in range(8):
         miss = theirs - design @ fit
         weighted = design.T / (1 + (miss / (3 * np.median(np.abs(miss)) + 0.5)) ** 2) ** 2
@@ -125,14 +133,17 @@ def _exposure(frame: Plane, expected: Plane, valid: Plane) -> Exposure:
 
 
 def _likeness(frame: Plane, expected: Plane, valid: Plane, noise: float) -> float:
-    """The correlation of the print in a frame with the print that the first frame leads one to expect there."""
+    """The correlation of a frame's print with the first frame's, where they overlap.
+
+    It compares the mixed derivative, which is blind to the rules and staves that different pages share.
+    """
     if valid.mean() < LEAST_OVERLAP:
         return 0.0
-    a, b = (smooth(_detail(plane), 0.6) for plane in (frame, expected))
-    marked = valid & (np.maximum(np.abs(a), np.abs(b)) > 1.5 * noise + 2)
-    if marked.sum() < 12:  # two blank pages match
+    a, b = (cv2.Sobel(smooth(plane, 1.2), -1, 1, 1) for plane in (frame, expected))
+    marked = valid & (np.maximum(np.abs(a), np.abs(b)) > 1.2 * noise + 1)
+    if marked.sum() < 12 + valid.size / 5000:  # two blank pages match
         return 1.0
-    limit = np.percentile(np.abs(b[marked]), 90) + 1  # so that the rim of a thumb does not outvote the print
+    limit = np.percentile(np.abs(b[marked]), 80) + 1  # so that the rim of a thumb does not outvote the print
     a, b = np.clip(a[marked], -limit, limit), np.clip(b[marked], -limit, limit)
     return float(a @ b / math.sqrt((a @ a + 1e-6) * (b @ b + 1e-6)))
 

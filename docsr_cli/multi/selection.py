@@ -14,7 +14,7 @@ from docsr_cli.multi.views import Frame
 from docsr_cli.result import FrameReport
 from docsr_cli.tiling import Workers
 
-SAME_PAGE = 0.65  # likeness; two pages of one book reach about 0.4, and a blurred frame of the same page 0.8
+SAME_PAGE = 0.35  # likeness; two pages of one book stay under 0.2, and heavily aliased frames of one page over 0.5
 BLURRED, SHARP = 0.75, 0.9  # sharpness, against the sharper frames, at which trust is 0 and 1
 STANDBY = 1e-3  # the trust in a first frame that is left out: it still fills what no other frame saw
 
@@ -43,7 +43,8 @@ def select(pages: Sequence[Plane], noise: float, workers: Workers) -> tuple[list
         else:
             trust = float(np.clip((matches[k].sharpness / sharpest - BLURRED) / (SHARP - BLURRED), 0, 1))
             reason = None if trust else "it is much more blurred than the other frames"
-            reports.append(FrameReport(*matches[k].motion.summary(first.shape), left_out=reason))
+            shift, turn = matches[k].motion.summary(first.shape) if k else ((0.0, 0.0), 0.0)
+            reports.append(FrameReport(shift, turn, left_out=reason))
             if trust or not k:
                 frames.append(Frame(k, pages[k], matches[k], max(trust, STANDBY)))
     return frames, reports

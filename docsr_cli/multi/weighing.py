@@ -40,8 +40,9 @@ def weigh(views: Sequence[View], shape: tuple[int, ...], noise: float) -> tuple[
     contrast = cv2.morphologyEx(consensus, cv2.MORPH_GRADIENT, np.ones((3, 3), np.uint8))
     tolerance = 2 + 2 * noise + 0.15 * contrast
     factors = _lms_factors(layers) if len(views) > 2 else np.ones_like(layers)
-    for factor, layer in zip(factors, layers, strict=True):
+    for number, (factor, layer) in enumerate(zip(factors, layers, strict=True)):
         departs = np.abs(smooth(np.nan_to_num(layer - consensus), 1)) > tolerance
         masked = cv2.dilate(departs.view(np.uint8), np.ones((5, 5), np.uint8))
-        factor *= 1 - 0.9999 * smooth(masked.astype(np.float32), 0.7).clip(0, 1)
+        left = 1e-5 if number else 1e-2  # where no frames agree, the first has the last word
+        factor *= 1 - (1 - left) * smooth(masked.astype(np.float32), 0.7).clip(0, 1)
     return layers, factors

@@ -13,7 +13,7 @@ from docsr_cli.jit import kernel
 
 BINS, BIN_WIDTH = 32, 8  # of the histogram whose peak is `mode`
 STOP_SHARE = 0.25  # the paper's C: stop once max / median Delta has fallen to this share of its first value
-ROUND_SHARE = 0.8  # a round prunes where Delta is this near its maximum; 1 is the paper's one at a time
+ROUND_SHARE = 0.6  # a round prunes where Delta is this near its maximum; 1 is the paper's one at a time
 
 
 @kernel
@@ -100,21 +100,22 @@ class Round:
 def pruning_rounds(
     scan: Plane, model: ScanModel, found: Candidates, prior_weight: float, *, share: float = ROUND_SHARE, steps: int = 8
 ) -> Iterator[Round]:
-    """The minimiser of eq. 3, then of eq. 4 after each round of pruning, until each location has one candidate.
+    """The minimiser of eq. 3, then of eq. 4 after each round of pruning, while any candidate can go.
 
     Delta, the fall in eq. 4 when one patch goes, is lambda r'(I - lambda R A^-1 R')^-1 r for its residual r.
     A pixel has many votes, so that is close to lambda |r|^2, and removals that lie apart do not interact.
     """
     active, votes, first = found.active.copy(), found.votes(found.active), 0.0
+    noise_floor = found.side**2 * (model.noise**2 + 1)  # blank paper would take the median to zero
     while True:
         mean, freedom = votes.mean(), 1 / (np.float32(prior_weight) * np.maximum(votes.weight, 1))
         fine = mean + solve_map(scan - model.forward(mean), model, freedom, steps=steps)
         residuals = found.residuals(fine, active)
         worst = np.where(active.sum(1) > 1, residuals.max(1), 0)  # a location keeps its last candidate
-        spread = float(worst.max()) / max(float(np.median(residuals[active])), 1e-6)
+        spread = float(worst.max()) / max(float(np.median(residuals[active])), noise_floor)
         first = first or spread
         yield Round(fine, active.copy(), residuals, spread / first if first else 0.0)
-        if not spread:
+        if worst.max() <= noise_floor:
             return
         gone, locations = np.zeros_like(active), np.flatnonzero(worst >= share * worst.max())
         gone[locations, residuals[locations].argmax(1)] = True

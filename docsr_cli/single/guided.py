@@ -1,7 +1,5 @@
 """The `guided` and `fast` methods."""
 
-import numpy as np
-
 from docsr_cli.examples.database import Database
 from docsr_cli.examples.guide import Guide
 from docsr_cli.examples.pipeline import estimate_page
@@ -33,5 +31,4 @@ def guided(pixels: Plane, guide: Guide, db: Database | None, workers: Workers) -
     if guide.bilevel:  # thresholding leaves too little evidence to tell a repeated letter from a similar one
         return fast(pixels, guide, workers)
     estimate, tally = estimate_page(pixels, guide, db, workers.during(0, 0.95))
-    curve = tuple(PruningStep(float(n / tally[0, 0]), float(np.sqrt(squares / n))) for n, squares in tally if n)
-    return _reconciled(guide.scan(pixels), estimate, workers.during(0.95, 1)), curve
+    return _reconciled(guide.scan(pixels), estimate, workers.during(0.95, 1)), tally.pruning

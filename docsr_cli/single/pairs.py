@@ -12,7 +12,7 @@ from docsr_cli.inverse.model import ScanModel
 NEIGHBOURS = 16  # the most candidates at a location
 MOST_PAIRS = 1_500_000  # more cover the patch space better, and slow the search
 BLANK_VARIANCE, BLANK_SHARE = 16.0, 0.01  # plain paper is most of a page, and a sample of it serves
-COMPONENTS, SLACK = 16, 1.5  # of the tree's search
+COMPONENTS, SLACK = 16, 4.0  # of the tree's search
 
 
 @dataclass(frozen=True)

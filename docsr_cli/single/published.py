@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from docsr_cli.grid import Plane, enlarge, mirror, shifted, smooth
+from docsr_cli.grid import Plane, mirror, smooth
 from docsr_cli.inverse.model import ScanModel
 from docsr_cli.result import PruningStep
 from docsr_cli.single.candidates import STOP_SHARE, Candidates, pruning_rounds
@@ -16,7 +16,7 @@ NEAREST_PITCH = 4  # coarse pixels between the patches of `nearest`
 
 def prior_weight(model: ScanModel) -> float:
     """Lambda of eq. 3. The noisier the scan, the more the examples count."""
-    return (model.noise**2 + 4) / 1200 / model.scale**2
+    return (model.noise**2 + 4) / 4000 / model.scale**2
 
 
 def find_candidates(scan: Plane, pairs: Pairs) -> Candidates:
@@ -57,5 +57,5 @@ def published(pixels: Plane, pairs: Pairs, method: str, workers: Workers) -> Res
         return fine[HALO * model.scale :, HALO * model.scale :]
 
     fine = workers.assemble(restore, tiles(pixels.shape, TILE, 0), model.scale)
-    fine += shifted(enlarge(low, model.scale), model.offset_px, model.offset_px)
+    fine += model.interpolate(low)
     return fine, max((curves[corner] for corner in sorted(curves)), key=len)

@@ -14,8 +14,8 @@ from docsr_cli.tiling import Workers
 from tools.builtin.printing import render
 from tools.builtin.scanners import JPEG_SHARE, grey_scan, saved
 
-FIRST_SEED, PAGES, SIDE = 100_000, 120, 840  # pages that the guide has not seen
-ROWS, STEPS = 15_000, 12_000  # rows taken from each page; training steps
+FIRST_SEED, PAGES, SIDE = 100_000, 160, 840  # pages that the guide has not seen
+ROWS, STEPS = 10_000, 12_000  # rows taken from each page; training steps
 
 
 def train_blenders(builtin: BuiltIn, work: Path) -> dict[int, Blender]:

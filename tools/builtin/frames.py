@@ -8,7 +8,7 @@ from docsr_cli.examples.layers import joined_facts, joined_layers, to_unit
 from docsr_cli.grid import Plane, shifted
 from docsr_cli.inverse.model import ScanModel
 from docsr_cli.multi.fusion import weighted_fusion
-from docsr_cli.multi.problem import STAGES, Problem, interpolated
+from docsr_cli.multi.problem import STAGES, Problem
 from docsr_cli.multi.views import View, unclipped
 from docsr_cli.tiling import Workers
 from tools.builtin.artwork import log_uniform
@@ -60,9 +60,8 @@ def joined_page(rng: Random, page: Plane) -> JoinedPage:
         at = (axis + np.float32(shift + rng.normal(0, jitter)) for axis, shift in ((y, down), (x, right)))
         views.append(View(unclipped(values, assumed.noise), *at, np.ones_like(y), (slice(0, shape[0]),) * 2))
     problem = Problem(views, shape, assumed)
-    joined = interpolated(
-        weighted_fusion(np.stack([v.laid_on(shape, v.values) for v in views]), np.float32(1)), assumed
-    )
+    layers = np.stack([view.laid_on(shape, view.values) for view in views])
+    joined = assumed.interpolate(weighted_fusion(layers, np.float32(1)))
     for steps in STAGES:
         joined = problem.solve(joined, Workers(1), steps=steps)
     facts = joined_facts(assumed, problem.depth, blur_told=told)

@@ -1,0 +1,52 @@
+# Each target sets up what it needs, in .venv.
+PYTHON ?= python3
+VENV ?= .venv
+BIN := $(VENV)/bin
+WORK ?= build/training
+
+.PHONY: demo upscale test lint reproduce stages bench samples builtin
+
+demo: $(VENV)/.installed
+	$(BIN)/docsr upscale-single sample_pages/coarse -o build/demo --scale 3 --reference sample_pages/sharp --overwrite
+
+upscale: $(VENV)/.installed
+	$(if $(and $(IN),$(OUT)),,$(error usage: make upscale IN=scans OUT=sharp [DB=book.npz]))
+	$(BIN)/docsr upscale-single "$(IN)" -o "$(OUT)" $(if $(DB),--db "$(DB)")
+
+test: $(VENV)/.dev
+	$(BIN)/pytest -q -n 2
+
+lint: $(VENV)/.dev
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports --no-cache
+
+reproduce: $(VENV)/.dev
+	$(BIN)/python -m tools.reproduce_single
+	$(BIN)/python -m tools.reproduce_multi
+
+stages: $(VENV)/.dev
+	$(BIN)/python -m tools.stages $(or $(PAGES),sample_pages/examples/*.png)
+
+bench: $(VENV)/.dev
+	$(BIN)/python -m tools.bench $(ONLY)
+
+samples: $(VENV)/.dev
+	$(BIN)/python -m tools.samples
+
+# Needs the Debian packages in tools/builtin/apt-packages.txt.
+builtin: $(VENV)/.train
+	OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 $(BIN)/python -m tools.builtin.train $(WORK)
+	OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 $(BIN)/python -m tools.builtin.pack $(WORK)
+
+$(BIN)/pip:
+	$(PYTHON) -m venv $(VENV)
+
+$(VENV)/.installed: pyproject.toml | $(BIN)/pip
+	$(BIN)/pip install --quiet --editable .
+	touch $@
+
+$(VENV)/.dev $(VENV)/.train: pyproject.toml | $(BIN)/pip
+	$(BIN)/pip install --quiet --editable ".[$(subst .,,$(@F))]"
+	touch $@ $(VENV)/.installed

@@ -1,0 +1,63 @@
+"""Omer's experiment on the sample text: 30 shifted frames at x4, with and without bad ones."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from docsr_cli import upscale_multi
+from docsr_cli.grid import Plane, shifted
+from docsr_cli.inverse.model import ScanModel
+from docsr_cli.multi.published import fuse, restore_btv, restore_dtv, restore_tikhonov
+from docsr_cli.multi.views import View
+from docsr_cli.settings import PATCH_SIZE
+from tools.samples import sample
+from tools.tables import print_table, squared_error
+
+MODEL = ScanModel(4, noise=7, kernel=(0.0545, 0.2442, 0.4026, 0.2442, 0.0545))  # 5 x 5 Gaussian of variance 1; 30 dB
+FRAMES, BAD = 30, 6
+BTV_STRENGTHS = (0.001, 0.003, 0.01, 0.03, 0.1)
+
+
+def views_of(sharp: Plane, bad: int) -> list[View]:
+    """Frames with their true motion. The last `bad` are registered one coarse pixel off."""
+    rng, views = np.random.default_rng(1), []
+    for number in range(FRAMES):
+        down, right = rng.integers(-4, 5, 2) * (number > 0)
+        values = MODEL.observe(shifted(sharp, -down, -right), rng)
+        y, x = np.indices(values.shape) + np.array([down, right])[:, None, None] / 4 + (number >= FRAMES - bad)
+        whole = slice(0, values.shape[0]), slice(0, values.shape[1])
+        views.append(
+            View(values, y.astype(np.float32), x.astype(np.float32), np.ones_like(values), whole).within(whole)
+        )
+    return views
+
+
+def column(sharp: Plane, bad: int) -> dict[str, object]:
+    views, shape = views_of(sharp, bad), (len(sharp) // 4, sharp.shape[1] // 4)
+    (*lms, shares), (*median, even), (*mean, _) = (
+        fuse(views, shape, MODEL, m) for m in ("lms-dtv", "median-btv", "mean")
+    )
+    btv = [squared_error(restore_btv(*median, MODEL, strength), sharp) for strength in BTV_STRENGTHS]
+    frames: Sequence[Plane] = [MODEL.observe(sharp, np.random.default_rng(0)), *(view.values for view in views[1:])]
+    return {
+        "bicubic": squared_error(MODEL.interpolate(frames[0]), sharp),
+        "mean, Tikhonov": squared_error(restore_tikhonov(*mean, MODEL), sharp),
+        "median, BTV at its best lambda": min(btv),
+        "median, BTV at its worst lambda": max(btv),
+        "LMS, DTV on patches": squared_error(restore_dtv(*lms, MODEL, PATCH_SIZE), sharp),
+        "LMS, DTV over the page": squared_error(restore_dtv(*lms, MODEL, 0), sharp),
+        "LMS weight of the last six frames, over their even share": f"{shares[-BAD:].sum() / even[-BAD:].sum():.2f}",
+        "`joint`, which finds the motion itself": squared_error(
+            upscale_multi(frames, scale=4, noise=7, kernel=MODEL.kernel), sharp
+        ),
+    }
+
+
+def main() -> None:
+    sharp = sample("sharp", "text")[:360, :600].astype(np.float32)
+    good, spoilt = column(sharp, 0), column(sharp, BAD)
+    print_table(["method", "30 good frames", "6 of them misregistered"], ([k, good[k], spoilt[k]] for k in good))
+
+
+if __name__ == "__main__":
+    main()
