@@ -1,6 +1,6 @@
 """Omer's experiment on the sample text: 30 shifted frames at x4, with and without bad ones."""
 
-from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 
@@ -14,17 +14,18 @@ from tools.samples import sample
 from tools.tables import print_table, squared_error
 
 MODEL = ScanModel(4, noise=7, kernel=(0.0545, 0.2442, 0.4026, 0.2442, 0.0545))  # 5 x 5 Gaussian of variance 1; 30 dB
+DROWNING = replace(MODEL, noise=60)
 FRAMES, BAD = 30, 6
 BTV_STRENGTHS = (0.001, 0.003, 0.01, 0.03, 0.1)
 
 
 def views_of(sharp: Plane, bad: int) -> list[View]:
-    """Frames with their true motion. The last `bad` are registered one coarse pixel off."""
+    """Frames with their true motion. The last `bad` are drowned in noise."""
     rng, views = np.random.default_rng(1), []
     for number in range(FRAMES):
         down, right = rng.integers(-4, 5, 2) * (number > 0)
-        values = MODEL.observe(shifted(sharp, -down, -right), rng)
-        y, x = np.indices(values.shape) + np.array([down, right])[:, None, None] / 4 + (number >= FRAMES - bad)
+        values = (DROWNING if number >= FRAMES - bad else MODEL).observe(shifted(sharp, -down, -right), rng)
+        y, x = np.indices(values.shape) + np.array([down, right])[:, None, None] / 4
         whole = slice(0, values.shape[0]), slice(0, values.shape[1])
         views.append(
             View(values, y.astype(np.float32), x.astype(np.float32), np.ones_like(values), whole).within(whole)
@@ -38,7 +39,7 @@ def column(sharp: Plane, bad: int) -> dict[str, object]:
         fuse(views, shape, MODEL, m) for m in ("lms-dtv", "median-btv", "mean")
     )
     btv = [squared_error(restore_btv(*median, MODEL, strength), sharp) for strength in BTV_STRENGTHS]
-    frames: Sequence[Plane] = [MODEL.observe(sharp, np.random.default_rng(0)), *(view.values for view in views[1:])]
+    frames = [view.values for view in views]
     return {
         "bicubic": squared_error(MODEL.interpolate(frames[0]), sharp),
         "mean, Tikhonov": squared_error(restore_tikhonov(*mean, MODEL), sharp),
@@ -56,7 +57,7 @@ def column(sharp: Plane, bad: int) -> dict[str, object]:
 def main() -> None:
     sharp = sample("sharp", "text")[:360, :600].astype(np.float32)
     good, spoilt = column(sharp, 0), column(sharp, BAD)
-    print_table(["method", "30 good frames", "6 of them misregistered"], ([k, good[k], spoilt[k]] for k in good))
+    print_table(["method", "30 good frames", "6 of them with noise 60"], ([k, good[k], spoilt[k]] for k in good))
 
 
 if __name__ == "__main__":

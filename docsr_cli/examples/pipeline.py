@@ -1,17 +1,32 @@
 """The best estimate that examples give of a scan: the guide, the page's own letters, then a database."""
 
+from functools import cache
+
+import numpy as np
+
 from docsr_cli.examples.database import Database
 from docsr_cli.examples.guide import Guide
 from docsr_cli.examples.search import own_library
 from docsr_cli.examples.tally import Tally
 from docsr_cli.grid import Plane
+from docsr_cli.settings import DEFAULT_SCALE
 from docsr_cli.tiling import Workers
+
+
+@cache
+def _load_kernels() -> None:
+    """Import numba and load the voting kernels. That is slow enough to be worth running beside the guide."""
+    from docsr_cli.examples.voting import poll
+
+    blank = np.zeros((8, 8), np.float32)
+    poll(blank, own_library(blank, DEFAULT_SCALE), DEFAULT_SCALE, origin=None)
 
 
 def estimate_page(pixels: Plane, guide: Guide, db: Database | None, workers: Workers) -> tuple[Plane, Tally]:
     """The fine page, and what the last search found."""
     scan, scale, share = guide.scan(pixels), guide.model.scale, 0.7 if db else 1.0
-    first = guide.restore(pixels, workers.during(0, 0.55 * share))
+    with workers.meanwhile(_load_kernels):
+        first = guide.restore(pixels, workers.during(0, 0.55 * share))
     from docsr_cli.examples.refine import backed_by, refine
 
     blender = guide.builtin.blenders[scale]

@@ -62,8 +62,8 @@ def _shift(wanted: Plane, found: Plane, weights: Plane, miss: Plane) -> tuple[fl
         yy, xx, xy, ty, tx = yy + w * gy * gy, xx + w * gx * gx, xy + w * gy * gx, ty + w * gy * gap, tx + w * gx * gap
     damping = 0.01 * (yy + xx) + 0.01  # along a straight stroke every shift fits
     a, b = yy + damping, xx + damping
-    dy = np.float32(min(max((b * ty - xy * tx) / (a * b - xy * xy), -2), 2))
-    dx = np.float32(min(max((a * tx - xy * ty) / (a * b - xy * xy), -2), 2))
+    dy = np.float32(min(max(float((b * ty - xy * tx) / (a * b - xy * xy)), -2.0), 2.0))
+    dx = np.float32(min(max(float((a * tx - xy * ty) / (a * b - xy * xy)), -2.0), 2.0))
     for n in range(COUNT):
         moved = half * ((wanted[1, n] + found[1, n]) * dy + (wanted[2, n] + found[2, n]) * dx)
         miss[n] = wanted[0, n] - found[0, n] - moved

@@ -45,7 +45,8 @@ class Canvas:
 
     def result(self, pruning: tuple[PruningStep, ...] = (), frames: tuple[FrameReport, ...] = ()) -> Result:
         model, squares = self._scan.model, self._squared_miss
-        blocks = resize(squares, tuple(math.ceil(side / MISFIT_BLOCK) for side in squares.shape), cv2.INTER_AREA)
+        rows, columns = squares.shape
+        blocks = resize(squares, (math.ceil(rows / MISFIT_BLOCK), math.ceil(columns / MISFIT_BLOCK)), cv2.INTER_AREA)
         fit = math.sqrt(cv2.mean(squares)[0])
         return Result(
             self._pixels, model.scale, model.gaussian_blur, model.noise, fit, np.sqrt(blocks), pruning, frames

@@ -10,7 +10,7 @@ from docsr_cli.inverse.solvers import solve_map
 from docsr_cli.tiling import Window
 
 MODEL_ERROR = 1.5  # grey levels by which even a noise-free scan misses its model: rounding, and a misjudged blur
-JPEG_ERROR = 8.0  # the same for JPEG's damage beside strokes
+JPEG_ERROR = 12.0  # the same for JPEG's damage beside strokes
 THRESHOLD_MARGIN = 12.0  # how clearly a 1-bit pixel lies on its side of mid-grey; more brings the jaggies back
 
 
@@ -38,7 +38,7 @@ class Scan:
         too_light = np.minimum(WHITE / 2 - THRESHOLD_MARGIN - predicted, 0)
         return np.where(self.pixels > WHITE / 2, too_dark, too_light)
 
-    def reconcile(self, estimate: Plane, *, doubt: float = 1.5, steps: int = 3) -> Plane:
+    def reconcile(self, estimate: Plane, *, doubt: float = 4.0, steps: int = 3) -> Plane:
         """The MAP page with `estimate` as the prior's mean.
 
         The prior's variance is `doubt`, plus whatever the local disagreement shows beyond the noise.

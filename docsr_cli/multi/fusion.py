@@ -8,7 +8,7 @@ from docsr_cli.grid import Plane
 from docsr_cli.jit import kernel
 from docsr_cli.multi.views import View
 
-GAMMA, C = 0.15, 1.0  # of the normalised step (eq. 10); a larger gamma drops a bad frame sooner, and wanders more
+GAMMA, C = 0.01, 1.0  # of the normalised step (eq. 10); a larger gamma learns sooner, and wanders more
 LEAST_WEIGHT = 1e-3  # so that a frame can recover
 
 

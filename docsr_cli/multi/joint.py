@@ -36,10 +36,11 @@ def join(frames: Sequence[Frame], window: Window, model: ScanModel, workers: Wor
     shape = extent(window)
     layers, factors = weigh([frame.view(window, model.noise) for frame in frames], shape, model.noise)
     trust = np.array([frame.trust for frame in frames], np.float32)[:, None, None]
-    fine = model.interpolate(weighted_fusion(layers, factors * trust))
+    fused = weighted_fusion(layers, factors * trust)
+    fine = model.interpolate(fused)
     for number, (steps, share) in enumerate(workers.split(STAGES), 1):
         views = [f.view(window, model.noise).weighted_by(factor) for f, factor in zip(frames, factors, strict=True)]
-        problem = Problem(views, shape, model)
+        problem = Problem([view.levelled_to(fused) for view in views], shape, model)
         fine = problem.solve(fine, share, steps=steps)
         if number < len(STAGES):
             frames = realigned(frames, problem, fine, share.during(1, 1))

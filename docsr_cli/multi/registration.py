@@ -38,6 +38,7 @@ class Match:
     exposure: Exposure = SAME_EXPOSURE
     likeness: float = 1.0  # the correlation of its print with the first frame's
     sharpness: float = 1.0  # the amplitude of its fine detail over the first frame's
+    noise: float = 0.0  # the sigma that it and the first frame share between them, from where both are flat
 
 
 def _terms(shape: tuple[int, ...], axes: Axes) -> Plane:
@@ -148,6 +149,14 @@ def _likeness(frame: Plane, expected: Plane, valid: Plane, noise: float) -> floa
     return float(a @ b / math.sqrt((a @ a + 1e-6) * (b @ b + 1e-6)))
 
 
+def _noise(frame: Plane, expected: Plane, valid: Plane) -> float:
+    """From the difference of two frames, which shows what a camera's own smoothing hides in one."""
+    if valid.sum() < 100:
+        return 0.0
+    miss, busy = (frame - expected)[valid], local_mean(np.abs(_detail(frame + expected)), 5)[valid]
+    return 1.48 * float(np.median(np.abs(miss[busy <= np.median(busy)]))) / 1.3  # interpolation smooths one of the two
+
+
 def _fine_energy(plane: Plane) -> Plane:
     """The local power of the detail that blur takes first. It is smooth, so interpolating it loses none."""
     return smooth((smooth(plane, 0.7) - smooth(plane, 1.4)) ** 2, 2)
@@ -173,4 +182,10 @@ def register(first: Plane, frame: Plane, noise: float) -> Match:
     ours, theirs = (
         float(np.vdot(fair, energy)) + 1 for energy in (_fine_energy(lit), sample(_fine_energy(first), y, x))
     )
-    return Match(motion, exposure, _likeness(lit, expected, valid, noise), math.sqrt(ours / theirs))
+    return Match(
+        motion,
+        exposure,
+        _likeness(lit, expected, valid, noise),
+        math.sqrt(ours / theirs),
+        _noise(lit, expected, fair > 0.5),
+    )

@@ -64,10 +64,12 @@ def upscale_multi(
 
 def _pooled_model(frames: Sequence[Frame], builtin: BuiltIn, scanner: Scanner) -> ScanModel:
     """The scanner, with the median of what the most trusted frames show wherever it is not told."""
-    trusted = [frame for frame in sorted(frames, key=lambda frame: -frame.trust)[:READ_FRAMES] if frame.trust > 0.5]
+    ranked = sorted(frames, key=lambda frame: -frame.trust)
+    trusted = [frame for frame in ranked[:READ_FRAMES] if frame.trust > ranked[0].trust / 2]
     guides = [read_page(luminance(frame.pixels), builtin, scanner) for frame in trusted]
     seen = [(BILEVEL_BLUR, BILEVEL_NOISE) if g.bilevel else (g.model.blur, g.model.noise) for g in guides]
     blur, noise = np.median(seen, 0).tolist()
+    noise = max(noise, round(float(np.median([frame.match.noise for frame in frames[1:]] or [0])), 2))
     model = guides[0].model
     return replace(
         model, blur=model.blur if scanner.tells_blur else blur, noise=noise if scanner.noise is None else model.noise

@@ -7,11 +7,13 @@ import cv2
 import numpy as np
 
 from docsr_cli.colour import luminance
-from docsr_cli.grid import WHITE, Plane, inside
+from docsr_cli.grid import WHITE, Plane, inside, smooth
 from docsr_cli.inverse.model import ScanModel
 from docsr_cli.inverse.warp import sample, spread
 from docsr_cli.multi.registration import Match
 from docsr_cli.tiling import Window, extent
+
+SHADING_PX = 4.0  # the sigma, in coarse pixels, from which a frame's own shading is evened out
 
 
 @dataclass(frozen=True)
@@ -26,7 +28,8 @@ class Frame:
         motion, shape = self.match.motion, self.pixels.shape[:2]
         probes = np.arange(0, shape[0], 4), np.arange(0, shape[1], 4)
         corner = np.array([[[window[0].start]], [[window[1].start]]], np.float32)
-        near = _bounds(inside(*(motion.at(probes) - corner), extent(window), margin=-8))
+        y, x = motion.at(probes) - corner
+        near = _bounds(inside(y, x, extent(window), margin=-8))
         crop = (
             slice(4 * near[0].start, min(4 * near[0].stop, shape[0])),
             slice(4 * near[1].start, min(4 * near[1].stop, shape[1])),
@@ -72,6 +75,14 @@ class View:
         spread(values * seen, self.y, self.x, total)
         spread(seen, self.y, self.x, weight)
         return np.where(weight > 0.6, total / np.maximum(weight, 0.6), np.nan)
+
+    def levelled_to(self, coarse: Plane) -> "View":
+        """Without its broad departures from a plane on the coarse grid.
+
+        Frames fall on different sub-pixel phases, so any shading that they do not share would print as a grid.
+        """
+        departure = smooth((self.values - sample(coarse, self.y, self.x)) * self.weight, SHADING_PX)
+        return replace(self, values=self.values - departure / (smooth(self.weight, SHADING_PX) + 1e-6))
 
     def weighted_by(self, factor: Plane) -> "View":
         """With its weights times a plane on the coarse grid."""

@@ -10,13 +10,13 @@ from docsr_cli.single.guided import Restored
 from docsr_cli.single.pairs import Pairs
 from docsr_cli.tiling import Tile, Workers, tiles
 
-TILE, HALO = 96, 8  # coarse pixels. The stopping rule runs on each tile, which is about the size of the paper's images
+TILE, HALO = 192, 8  # coarse pixels. The stopping rule runs on each tile, as the paper runs it on each small image
 NEAREST_PITCH = 4  # coarse pixels between the patches of `nearest`
 
 
 def prior_weight(model: ScanModel) -> float:
     """Lambda of eq. 3. The noisier the scan, the more the examples count."""
-    return (model.noise**2 + 4) / 4000 / model.scale**2
+    return (model.noise**2 + 4) / 36_000
 
 
 def find_candidates(scan: Plane, pairs: Pairs) -> Candidates:

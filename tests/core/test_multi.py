@@ -103,6 +103,12 @@ def test_bad_frames_are_left_out_by_name(five, undisturbed):
     assert mse(result.pixels, SHARP) < 1.02 * undisturbed
 
 
+def test_a_noisy_frame_counts_for_little(five, undisturbed):
+    result = joined([*five, scan_of(SHARP, 3, noise=25, seed=9)])
+    assert result.frames[5].weight < 0.04 and result.noise == pytest.approx(4, abs=1)
+    assert mse(result.pixels, SHARP) < 1.05 * undisturbed
+
+
 def test_a_blurred_first_frame_still_sets_the_geometry(five, undisturbed):
     result = joined([scan_of(SHARP, 3, blur=1.0, seed=9), *five])
     assert "blurred" in result.frames[0].left_out and mse(result.pixels, SHARP) < 1.25 * undisturbed

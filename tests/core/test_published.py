@@ -1,4 +1,5 @@
 import itertools
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -85,10 +86,14 @@ def test_the_search_keeps_what_eq_2_admits_and_always_the_nearest(pairs):
     assert (active[:, 1:] == (distances[:, 1:] <= 6400)).all()
 
 
-def test_the_methods_rank_as_in_the_paper(pairs):
-    sharp = sample("text")[:200, :500]
+def test_the_methods_rank_as_in_the_paper():
+    model, sharp = replace(PAPER, scale=3), sample("equations")[:210, 60:660].astype(np.float32)
+    scan, examples = (
+        model.observe(sharp, np.random.default_rng(0)),
+        Pairs([sample("equations", "examples")], model, Recipe()),
+    )
     error = {
-        method: mse(published(observed(sharp), pairs, method, Workers())[0].clip(0, 255), sharp)
+        method: mse(published(scan, examples, method, Workers())[0].clip(0, 255), sharp)
         for method in ("pruned", "map", "mmse", "nearest")
     }
     assert error["pruned"] < error["map"] <= 1.01 * error["mmse"] < error["nearest"]

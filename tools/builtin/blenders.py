@@ -12,7 +12,7 @@ from docsr_cli.examples.search import own_library
 from docsr_cli.settings import SCALES, Scanner
 from docsr_cli.tiling import Workers
 from tools.builtin.printing import render
-from tools.builtin.scanners import JPEG_SHARE, grey_scan, saved
+from tools.builtin.scanners import JPEG_SHARE, grey_scan, saved, softened
 
 FIRST_SEED, PAGES, SIDE = 100_000, 160, 840  # pages that the guide has not seen
 ROWS, STEPS = 10_000, 12_000  # rows taken from each page; training steps
@@ -26,7 +26,8 @@ def train_blenders(builtin: BuiltIn, work: Path) -> dict[int, Blender]:
 
     def blender(scale: int) -> Blender:
         def one(number: int) -> Lesson:
-            rng, sharp = np.random.default_rng([3, scale, number]), pages[number].astype(np.float32)
+            rng = np.random.default_rng([3, scale, number])
+            sharp = softened(rng, pages[number]).astype(np.float32)
             pixels, _ = saved(rng, grey_scan(rng, sharp, scale)[0], jpeg=rng.random() < JPEG_SHARE)
             guide = read_page(pixels, builtin, Scanner(scale))
             estimate = guide.restore(pixels, Workers(1))

@@ -76,6 +76,11 @@ def saved(rng: Random, coarse: Plane, *, jpeg: bool) -> tuple[Plane, tuple[int, 
     return coarse.astype(np.float32), origin
 
 
+def softened(rng: Random, page: Plane) -> Plane:
+    """Some pages are soft before they are scanned. A network that never saw one blames the scanner, and rings."""
+    return smooth(page.astype(np.float32), rng.uniform(0.4, 1.0)) if rng.random() < 0.27 else page
+
+
 def pair(rng: Random, page: Plane, scale: int) -> Pair:
     fine, bilevel = sharp_part(rng, page, CONTEXT * scale), rng.random() < 0.06
     if bilevel:

@@ -16,11 +16,12 @@ from tqdm import tqdm
 from tools.builtin.frames import joined_page
 from tools.builtin.network import SCALES, Guide
 from tools.builtin.printing import render
-from tools.builtin.scanners import Pair, pair
+from tools.builtin.scanners import Pair, pair, softened
 from tools.builtin.soap import Soap
 from tools.builtin.typefaces import Random
 
 PAGES, BATCH, STEPS, RATE = 3000, 8, 25000, 2e-3
+CRISP_STEPS = 18250  # the guide learns letter shapes from crisp pages first, and then meets soft ones too
 BRANCH, JOINER_STEPS = 8000, 3500  # the guide's step that the joiner starts from, and its own steps
 
 
@@ -52,13 +53,13 @@ def loss(guide: Guide, pairs: list[Pair], scale: int) -> Tensor:
 
 
 def train(
-    checkpoint: Path, guide: Guide, batch: Callable[[Random], tuple[list[Pair], int]], steps: int, stop: int
+    checkpoint: Path, guide: Guide, batch: Callable[[int, Random], tuple[list[Pair], int]], steps: int, stop: int
 ) -> None:
     """Take `guide` to step `stop` of a schedule of `steps`. The checkpoint also holds its running average."""
     state = (0, guide, copy.deepcopy(guide), Soap(guide.parameters()))
     start, guide, average, optimiser = torch.load(checkpoint, weights_only=False) if checkpoint.exists() else state
     for step in tqdm(range(start + 1, stop + 1), checkpoint.stem, mininterval=30):
-        loss(guide, *batch(np.random.default_rng([2, step]))).backward()
+        loss(guide, *batch(step, np.random.default_rng([2, step]))).backward()
         torch.nn.utils.clip_grad_norm_(guide.parameters(), 3)
         optimiser.step(RATE * min(step / 100, 1, (steps - step) / (0.6 * steps) + 0.01))
         with torch.no_grad():
@@ -76,9 +77,10 @@ def trained(checkpoint: Path) -> Guide:
 def train_guide(work: Path, stop: int) -> None:
     pages = rendered_pages(work)
 
-    def batch(rng: Random) -> tuple[list[Pair], int]:
+    def batch(step: int, rng: Random) -> tuple[list[Pair], int]:
         scale = int(rng.choice(SCALES, p=[0.46, 0.38, 0.16]))
-        return [pair(rng, pages[k], scale) for k in rng.integers(len(pages), size=BATCH)], scale
+        chosen = (pages[k] for k in rng.integers(len(pages), size=BATCH))
+        return [pair(rng, softened(rng, page) if step > CRISP_STEPS else page, scale) for page in chosen], scale
 
     torch.manual_seed(0)
     train(work / "guide.pt", Guide().to(memory_format=torch.channels_last), batch, STEPS, stop)
@@ -96,7 +98,7 @@ def train_joiner(work: Path) -> None:
         for entrance in (joiner.enter.conv, joiner.estimator.look[0]):
             entrance.weight[:, 2:] = 0  # these layers no longer hold JPEG's grid
 
-    def batch(rng: Random) -> tuple[list[Pair], int]:
+    def batch(step: int, rng: Random) -> tuple[list[Pair], int]:
         return [joined[k].pair(rng) for k in rng.integers(len(joined), size=BATCH)], 2
 
     train(work / "joiner.pt", joiner, batch, JOINER_STEPS, JOINER_STEPS)
