@@ -6,7 +6,7 @@ from pathlib import Path
 
 from docsr_cli.batch.conversion import on_white
 from docsr_cli.batch.parts import main_images
-from docsr_cli.examples.guide import estimate_scanner
+from docsr_cli.examples.inspection import estimate_scanner
 from docsr_cli.files.database import load_builtin, load_database
 from docsr_cli.files.failures import about
 from docsr_cli.files.formats import FORMATS, first_bytes

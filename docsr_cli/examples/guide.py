@@ -5,7 +5,6 @@ from dataclasses import dataclass, replace
 import cv2
 import numpy as np
 
-from docsr_cli.colour import luminance
 from docsr_cli.examples.builtin import BuiltIn
 from docsr_cli.examples.layers import input_layers, known_facts
 from docsr_cli.examples.network import REACH, TILE, telling_crops
@@ -87,26 +86,3 @@ def read_page(scan: Plane, builtin: BuiltIn, scanner: Scanner) -> Guide:
     if bilevel and told_blur is None:
         model = replace(model, blur=0.0)  # thresholding hides the blur, and a lone black pixel has to stay a dot
     return Guide(builtin, model, style, origin, bilevel)
-
-
-@dataclass(frozen=True)
-class Estimate:
-    """What a page shows of its scanner and its paper."""
-
-    blur: float
-    noise: float
-    jpeg: bool
-    paper: tuple[int, int]  # its lowest and highest grey level across the page
-    ink: tuple[int, int]
-    light_on_dark: bool
-
-
-def estimate_scanner(pixels: Plane, builtin: BuiltIn) -> Estimate:
-    scan = luminance(pixels)
-    guide = read_page(scan, builtin, Scanner())
-    dark, paper, light = np.percentile(telling_crops(scan), [1, 50, 99], axis=(1, 2))
-    light_on_dark = bool((light - paper).sum() > (paper - dark).sum())
-    paper_range, ink_range = ((round(a.min()), round(a.max())) for a in (paper, light if light_on_dark else dark))
-    return Estimate(
-        guide.model.blur, guide.model.noise, guide.jpeg_origin is not None, paper_range, ink_range, light_on_dark
-    )

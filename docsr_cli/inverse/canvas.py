@@ -28,7 +28,7 @@ class Canvas:
         self._pixels = np.empty(
             (source.shape[0] * scale, source.shape[1] * scale, *source.shape[2:]), output_dtype(source)
         )
-        self._squared_miss = np.zeros(source.shape[:2], np.float32)
+        self._squared_miss: Plane = np.zeros(source.shape[:2], np.float32)
 
     def paint(self, section: Tile, fine: Plane, colours: Plane, workers: Workers) -> None:
         """Fill a section's core from the restored luminance and the coarse colours of its `outer`."""

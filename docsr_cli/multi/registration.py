@@ -133,17 +133,25 @@ def _exposure(frame: Plane, expected: Plane, valid: Plane) -> Exposure:
     return Exposure(fit[:6].astype(np.float32), float(fit[6]))
 
 
-def _likeness(frame: Plane, expected: Plane, valid: Plane, noise: float) -> float:
-    """The correlation of a frame's print with the first frame's, where they overlap.
+def _twist(plane: Plane) -> Plane:
+    """The mixed derivative. It sees letters, and is blind to the rules and staves that different pages share."""
+    return cv2.Sobel(smooth(plane, 1.2), -1, 1, 1)
 
-    It compares the mixed derivative, which is blind to the rules and staves that different pages share.
-    """
-    if valid.mean() < LEAST_OVERLAP:
+
+def _marks(twist: Plane, noise: float) -> Plane:
+    return np.abs(twist) > 1.2 * noise + 1
+
+
+def _is_blank(plane: Plane, noise: float) -> bool:
+    return bool(_marks(_twist(plane), noise).sum() < 12 + plane.size / 5000)
+
+
+def _likeness(frame: Plane, expected: Plane, valid: Plane, noise: float) -> float:
+    """The correlation of a frame's print with the first frame's, where they overlap."""
+    a, b = _twist(frame), _twist(expected)
+    marked = valid & (_marks(a, noise) | _marks(b, noise))
+    if valid.mean() < LEAST_OVERLAP or not marked.any():
         return 0.0
-    a, b = (cv2.Sobel(smooth(plane, 1.2), -1, 1, 1) for plane in (frame, expected))
-    marked = valid & (np.maximum(np.abs(a), np.abs(b)) > 1.2 * noise + 1)
-    if marked.sum() < 12 + valid.size / 5000:  # two blank pages match
-        return 1.0
     limit = np.percentile(np.abs(b[marked]), 80) + 1  # so that the rim of a thumb does not outvote the print
     a, b = np.clip(a[marked], -limit, limit), np.clip(b[marked], -limit, limit)
     return float(a @ b / math.sqrt((a @ a + 1e-6) * (b @ b + 1e-6)))
@@ -164,6 +172,8 @@ def _fine_energy(plane: Plane) -> Plane:
 
 def register(first: Plane, frame: Plane, noise: float) -> Match:
     """How `frame` lies on `first`, and how well the two agree there."""
+    if _is_blank(first, noise) and _is_blank(frame, noise):
+        return Match(Motion.affine(frame.shape, np.eye(2, 3)))
     pyramid = [(first, frame)]
     while max(pyramid[-1][0].shape) > SEARCH_SIDE or (len(pyramid) == 1 and min(first.shape) >= 96):
         pyramid.append((cv2.pyrDown(pyramid[-1][0]), cv2.pyrDown(pyramid[-1][1])))

@@ -114,6 +114,15 @@ def test_a_blurred_first_frame_still_sets_the_geometry(five, undisturbed):
     assert "blurred" in result.frames[0].left_out and mse(result.pixels, SHARP) < 1.25 * undisturbed
 
 
+def test_noisy_blank_frames_match_and_a_blank_one_matches_no_print(five):
+    blanks = [scan_of(np.full_like(SHARP, 230), 3, seed=seed) for seed in range(3)]
+    assert [(frame.shift_px, frame.left_out) for frame in joined(blanks).frames] == [
+        (pytest.approx((0, 0), abs=1e-6), None)
+    ] * 3
+    with pytest.raises(DocsrError, match="do not match"):
+        joined([blanks[0], five[0]])
+
+
 def test_pages_of_a_book_are_an_error(five):
     with pytest.raises(DocsrError, match="2 of the 4 other frames"):
         joined([*five[:3], scan_of(PAGE[360:, :540], 3), scan_of(PAGE[180:540, 300:][:, ::-1], 3)])

@@ -5,7 +5,7 @@ from pages import bicubic, mse, sample, scan_of
 from docsr_cli import DocsrError, upscale_single
 from docsr_cli.colour import luminance
 from docsr_cli.examples import guide, refine
-from docsr_cli.examples.guide import estimate_scanner
+from docsr_cli.examples.inspection import estimate_scanner
 from docsr_cli.files.database import load_builtin
 from docsr_cli.inverse.degrade import degrade
 from docsr_cli.inverse.model import ScanModel

@@ -12,7 +12,7 @@ from docsr_cli.multi.problem import STAGES, Problem
 from docsr_cli.multi.views import View, unclipped
 from docsr_cli.tiling import Workers
 from tools.builtin.artwork import log_uniform
-from tools.builtin.scanners import CROP, Pair, saved, sharp_part
+from tools.builtin.scanners import CROP, Pair, saved, sharp_part, softened
 from tools.builtin.typefaces import Random
 
 SIDE, RIM = 168, 12  # fine pixels that are joined, and the rim of them that is spoilt by the edge
@@ -36,7 +36,7 @@ class JoinedPage:
 
 def joined_page(rng: Random, page: Plane) -> JoinedPage:
     """Frames that are slightly misregistered, joined under a blur that is often misjudged."""
-    sharp, scale = sharp_part(rng, page, SIDE), int(rng.choice([2, 3, 3, 3, 4, 4]))
+    sharp, scale = sharp_part(rng, softened(rng, page), SIDE), int(rng.choice([2, 3, 3, 3, 4, 4]))
     blur = float(
         np.clip(rng.normal(0.38, 0.1), 0, 1)
         if rng.random() < 0.6

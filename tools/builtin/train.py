@@ -1,7 +1,6 @@
 """Train the guide and the joiner on rendered pages: `python -m tools.builtin.train WORK`. A stopped run resumes."""
 
 import copy
-import shutil
 import sys
 from collections.abc import Callable
 from multiprocessing import Pool
@@ -22,7 +21,7 @@ from tools.builtin.typefaces import Random
 
 PAGES, BATCH, STEPS, RATE = 3000, 8, 25000, 2e-3
 CRISP_STEPS = 18250  # the guide learns letter shapes from crisp pages first, and then meets soft ones too
-BRANCH, JOINER_STEPS = 8000, 3500  # the guide's step that the joiner starts from, and its own steps
+JOINER_STEPS = 3200
 
 
 def rendered_pages(work: Path) -> np.ndarray:
@@ -52,20 +51,18 @@ def loss(guide: Guide, pairs: list[Pair], scale: int) -> Tensor:
     return (stacked("weight") * page_loss(restored, stacked("sharp"), 2 * scale) + 0.08 * misjudged).mean()
 
 
-def train(
-    checkpoint: Path, guide: Guide, batch: Callable[[int, Random], tuple[list[Pair], int]], steps: int, stop: int
-) -> None:
-    """Take `guide` to step `stop` of a schedule of `steps`. The checkpoint also holds its running average."""
+def train(checkpoint: Path, guide: Guide, batch: Callable[[int, Random], tuple[list[Pair], int]], steps: int) -> None:
+    """Train `guide` for `steps`. The checkpoint also holds its running average."""
     state = (0, guide, copy.deepcopy(guide), Soap(guide.parameters()))
     start, guide, average, optimiser = torch.load(checkpoint, weights_only=False) if checkpoint.exists() else state
-    for step in tqdm(range(start + 1, stop + 1), checkpoint.stem, mininterval=30):
+    for step in tqdm(range(start + 1, steps + 1), checkpoint.stem, mininterval=30):
         loss(guide, *batch(step, np.random.default_rng([2, step]))).backward()
         torch.nn.utils.clip_grad_norm_(guide.parameters(), 3)
         optimiser.step(RATE * min(step / 100, 1, (steps - step) / (0.6 * steps) + 0.01))
         with torch.no_grad():
             for mean, current in zip(average.parameters(), guide.parameters(), strict=True):
                 mean.lerp_(current, max(8 / (step + 8), 0.003))
-        if step % 250 == 0 or step == stop:
+        if step % 250 == 0 or step == steps:
             torch.save((step, guide, average, optimiser), checkpoint.with_suffix(".part"))
             checkpoint.with_suffix(".part").replace(checkpoint)
 
@@ -74,7 +71,7 @@ def trained(checkpoint: Path) -> Guide:
     return torch.load(checkpoint, weights_only=False)[2]
 
 
-def train_guide(work: Path, stop: int) -> None:
+def train_guide(work: Path) -> None:
     pages = rendered_pages(work)
 
     def batch(step: int, rng: Random) -> tuple[list[Pair], int]:
@@ -83,7 +80,7 @@ def train_guide(work: Path, stop: int) -> None:
         return [pair(rng, softened(rng, page) if step > CRISP_STEPS else page, scale) for page in chosen], scale
 
     torch.manual_seed(0)
-    train(work / "guide.pt", Guide().to(memory_format=torch.channels_last), batch, STEPS, stop)
+    train(work / "guide.pt", Guide().to(memory_format=torch.channels_last), batch, STEPS)
 
 
 def train_joiner(work: Path) -> None:
@@ -93,7 +90,7 @@ def train_joiner(work: Path) -> None:
         joined_page(np.random.default_rng([4, k]), page)
         for k, page in enumerate(tqdm(pages, "joining", mininterval=30))
     ]
-    joiner = trained(work / "branch.pt")
+    joiner = trained(work / "guide.pt")
     with torch.no_grad():
         for entrance in (joiner.enter.conv, joiner.estimator.look[0]):
             entrance.weight[:, 2:] = 0  # these layers no longer hold JPEG's grid
@@ -101,7 +98,7 @@ def train_joiner(work: Path) -> None:
     def batch(step: int, rng: Random) -> tuple[list[Pair], int]:
         return [joined[k].pair(rng) for k in rng.integers(len(joined), size=BATCH)], 2
 
-    train(work / "joiner.pt", joiner, batch, JOINER_STEPS, JOINER_STEPS)
+    train(work / "joiner.pt", joiner, batch, JOINER_STEPS)
 
 
 def main(work: Path) -> None:
@@ -109,11 +106,8 @@ def main(work: Path) -> None:
     cv2.setNumThreads(0)
     torch.set_num_threads(1)
     torch.set_flush_denormal(True)
-    if not (work / "branch.pt").exists():
-        train_guide(work, BRANCH)
-        shutil.copy(work / "guide.pt", work / "branch.pt")
+    train_guide(work)
     train_joiner(work)
-    train_guide(work, STEPS)
 
 
 if __name__ == "__main__":
