@@ -106,8 +106,8 @@ def train(lessons: Sequence[Lesson], scale: int, *, steps: int) -> Blender:
     mean = sample.mean(0)
     variances, axes = np.linalg.eigh((sample - mean).T @ (sample - mean) / len(sample))
     whiten = (axes / (variances + 0.01) ** 0.35).astype(np.float32)
-    white = rows @ whiten
-    white -= mean @ whiten
+    for chunk in np.array_split(rows, 64):  # in place: the rows are most of `build-db`'s memory
+        chunk[:] = (chunk - mean) @ whiten
     blender = Blender(
         tuple(rng.standard_normal(shape, np.float32) / shape[0] ** 0.5 for shape in Blender.shapes(scale))
     )
@@ -115,7 +115,7 @@ def train(lessons: Sequence[Lesson], scale: int, *, steps: int) -> Blender:
     momenta, squares = ([np.zeros_like(layer) for layer in blender.layers] for _ in range(2))
     for step in range(1, steps + 1):
         batch = rng.integers(len(rows), size=BATCH)
-        values = blender.activations(white[batch])
+        values = blender.activations(rows[batch])
         slope = (values.pop() - corrections[batch] / np.float32(UNIT)) * importance[batch, None]
         rate = RATE * min(step / 100, 1 - step / steps)
         for layer, momentum, square in zip(blender.layers[::-1], momenta[::-1], squares[::-1], strict=True):

@@ -63,8 +63,8 @@ def test_full_stops_and_faint_pencil_survive(scale):
     sharp[370:373, 100:700] -= 14
     page = upscale_single(scan_of(sharp, scale), scale=scale)
     assert page[dots].min(0).max() < 190
-    assert page[370:373, 100:700].reshape(3, -1, 60).mean((0, 2)).max() < 224 - 2.5
-    assert page[330:350].std() < 2
+    pencil, grain = 224 - page[370:373, 100:700].reshape(3, -1, 60).mean((0, 2)), page[330:350].std()
+    assert grain < 1.5 and pencil.min() > 1.5 * grain and pencil.mean() > 14 / scale
 
 
 @pytest.mark.parametrize("page", ["inverted", "grey", "graph"])
