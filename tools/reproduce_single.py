@@ -1,6 +1,7 @@
 """Datsenko and Elad's experiments on the sample pages. Prints the tables and draws `docs/pruning.png`."""
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -26,11 +27,11 @@ class Experiment:
     model: ScanModel
     recipe: Recipe = Recipe()
 
-    @property
+    @cached_property
     def sharp(self) -> Plane:
         return sample("sharp", self.name)[:300, 60:660].astype(np.float32)
 
-    @property
+    @cached_property
     def scan(self) -> Plane:
         return self.model.observe(self.sharp, np.random.default_rng(0))
 

@@ -21,7 +21,7 @@ from docsr_cli.tiling import Tile, Workers, extent, tiles
 
 TILE, HALO = 128, 8  # coarse pixels
 STEPS, ADAPT_EVERY = 100, 10  # of steepest descent, as in the paper; steps between updates of the weights
-STEP_SIZES = np.geomspace(6, 0.5, STEPS).tolist()  # grey levels; the paper's constant 0.5 cannot climb a stroke's edge
+STEP_SIZES = np.geomspace(8, 0.5, STEPS).tolist()  # grey levels; the paper's constant 0.5 cannot climb a stroke's edge
 BTV_STRENGTH, TIKHONOV_STRENGTH = 0.01, 0.02  # lambda
 DTV_REACH, BTV_REACH = 1, 2  # d. DTV's weights do not decay with distance, so a longer reach smears thin strokes
 
