@@ -24,6 +24,8 @@ def _load_kernels() -> None:
 
 def estimate_page(pixels: Plane, guide: Guide, db: Database | None, workers: Workers) -> tuple[Plane, Tally]:
     """The fine page, and what the last search found."""
+    if guide.bilevel:  # thresholding leaves too little evidence to tell a repeated letter from a similar one
+        return guide.restore(pixels, workers), Tally(0, 0, 0, 0, 0, 0)
     scan, scale, share = guide.scan(pixels), guide.model.scale, 0.7 if db else 1.0
     with workers.meanwhile(_load_kernels):
         first = guide.restore(pixels, workers.during(0, 0.55 * share))

@@ -12,6 +12,8 @@ from docsr_cli.tiling import Window
 MODEL_ERROR = 1.5  # grey levels by which even a noise-free scan misses its model: rounding, and a misjudged blur
 JPEG_ERROR = 12.0  # the same for JPEG's damage beside strokes
 THRESHOLD_MARGIN = 12.0  # how clearly a 1-bit pixel lies on its side of mid-grey; more brings the jaggies back
+DOUBT = 4.0  # a good estimate's squared error where the scan can see it; more lets the noise back in
+STEPS = 3  # of conjugate gradients
 
 
 @dataclass(frozen=True)
@@ -38,15 +40,15 @@ class Scan:
         too_light = np.minimum(WHITE / 2 - THRESHOLD_MARGIN - predicted, 0)
         return np.where(self.pixels > WHITE / 2, too_dark, too_light)
 
-    def reconcile(self, estimate: Plane, *, doubt: float = 4.0, steps: int = 3) -> Plane:
+    def reconcile(self, estimate: Plane) -> Plane:
         """The MAP page with `estimate` as the prior's mean.
 
-        The prior's variance is `doubt`, plus whatever the local disagreement shows beyond the noise.
+        The prior's variance is `DOUBT`, plus whatever the local disagreement shows beyond the noise.
         So a good estimate is barely moved, and one that has lost or invented a mark gives way to the scan.
         """
         miss, scale = self.disagreement(estimate), self.model.scale
         variance = MODEL_ERROR**2 if self.bilevel else self.variance
         excess = np.maximum(local_mean(miss * miss, 3) - 2 * variance, 0)
-        freedom = np.minimum((doubt + excess) / variance, 8) * scale**2
+        freedom = np.minimum((DOUBT + excess) / variance, 8) * scale**2
         freedom = np.repeat(np.repeat(freedom, scale, 0), scale, 1)
-        return np.clip(estimate + solve_map(miss, self.model, freedom, steps=steps), 0, WHITE)
+        return np.clip(estimate + solve_map(miss, self.model, freedom, steps=STEPS), 0, WHITE)

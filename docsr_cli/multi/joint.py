@@ -54,7 +54,7 @@ def _with_first_alone(
     grey, model, view = luminance(first.pixels[window]), problem.model, problem.views[0]
     blur = None if model.kernel else model.blur
     guide = read_page(grey, builtin, Scanner(model.scale, blur, model.noise, model.kernel))
-    alone = guide.restore(grey, workers) if guide.bilevel else estimate_page(grey, guide, db, workers)[0]
+    alone, _ = estimate_page(grey, guide, db, workers)
     share = np.nan_to_num(view.laid_on(problem.shape, view.weight)).clip(0, 1) / max(problem.depth, 1) ** 0.7
     return fine + (alone - fine) * enlarge(share, model.scale, cv2.INTER_LINEAR)
 

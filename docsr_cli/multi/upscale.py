@@ -44,10 +44,11 @@ def upscale_multi(
     if patch_size < 0:
         raise UsageError(f"the patch size is {patch_size}; give a side in output pixels, or 0 for the whole page")
     pages, scanner = [checked(page) for page in pages], scanner.over(db.scanner if db else None)
-    first = read_page(luminance(pages[0]), builtin, scanner)
+    grey = luminance(pages[0])
+    first = read_page(grey, builtin, scanner)
     frames, reports = select(pages, first.model.noise, workers.during(0, 0.15))
     model = _pooled_model(frames, builtin, scanner)
-    canvas, shares = Canvas(pages[0], Scan(luminance(pages[0]), model, bilevel=first.bilevel)), np.zeros(len(pages))
+    canvas, shares = Canvas(pages[0], Scan(grey, model, bilevel=first.bilevel)), np.zeros(len(pages))
     for section, share in workers.during(0.15, 1).split(tiles(pages[0].shape, SECTION // model.scale, HALO)):
         window = section.outer
         if method == "joint":

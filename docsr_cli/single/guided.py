@@ -28,7 +28,5 @@ def fast(pixels: Plane, guide: Guide, workers: Workers) -> Restored:
 
 def guided(pixels: Plane, guide: Guide, db: Database | None, workers: Workers) -> Restored:
     """The guide, improved by pruned examples, then made to agree with the scan."""
-    if guide.bilevel:  # thresholding leaves too little evidence to tell a repeated letter from a similar one
-        return fast(pixels, guide, workers)
     estimate, tally = estimate_page(pixels, guide, db, workers.during(0, 0.95))
     return _reconciled(guide.scan(pixels), estimate, workers.during(0.95, 1)), tally.pruning
