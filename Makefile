@@ -35,10 +35,10 @@ bench: $(VENV)/.dev
 samples: $(VENV)/.dev
 	$(BIN)/python -m tools.samples
 
-# Needs the Debian packages in tools/builtin/apt-packages.txt.
+# Needs the Debian packages in tools/train/apt-packages.txt.
 builtin: $(VENV)/.train
-	OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 $(BIN)/python -m tools.builtin.train $(WORK)
-	OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 $(BIN)/python -m tools.builtin.pack $(WORK)
+	OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 $(BIN)/python -m tools.train.train $(WORK)
+	OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 $(BIN)/python -m tools.train.pack $(WORK)
 
 $(BIN)/pip:
 	$(PYTHON) -m venv $(VENV)

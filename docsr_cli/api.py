@@ -6,16 +6,16 @@ from contextlib import contextmanager
 import numpy as np
 from threadpoolctl import threadpool_limits
 
-from docsr_cli.colour import checked
 from docsr_cli.errors import UsageError
-from docsr_cli.examples.database import Database
 from docsr_cli.files.database import load_builtin
 from docsr_cli.files.database import load_database as load_db
 from docsr_cli.files.database import save_database as save_db
-from docsr_cli.grid import Plane
+from docsr_cli.image.colour import checked
+from docsr_cli.image.grid import Plane
+from docsr_cli.image.tiling import Workers
+from docsr_cli.patches.database import Database
 from docsr_cli.settings import MULTI_METHODS, PATCH_SIZE, SINGLE_METHODS, Scanner
 from docsr_cli.single import upscale as single
-from docsr_cli.tiling import Workers
 
 __all__ = ["build_db", "load_db", "save_db", "upscale_multi", "upscale_single"]
 
@@ -30,7 +30,7 @@ def build_db(
     jobs: int | None = None,
 ) -> Database:
     """Examples from sharp pages, for scans of the same print. Without `blur` and `noise` they suit any scanner."""
-    from docsr_cli.examples.build import build_database
+    from docsr_cli.patches.build import build_database
 
     if isinstance(pages, np.ndarray) and (pages.ndim == 2 or pages.shape[2:] in ((3,), (4,))):
         pages = [pages]

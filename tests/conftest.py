@@ -8,12 +8,14 @@ from collections import deque
 import numpy as np
 import pytest
 from click.testing import CliRunner
+from pages import sample
 from PIL import Image, ImageDraw, ImageFont
 from threadpoolctl import threadpool_limits
 
+from docsr_cli import build_db
 from docsr_cli.batch.worker import perform
 from docsr_cli.cli import execute, group, info
-from docsr_cli.tiling import Workers
+from docsr_cli.image.tiling import Workers
 
 
 class InlinePool:
@@ -76,8 +78,8 @@ def fast(docsr):
 @pytest.fixture
 def brief_training(monkeypatch):
     """For tests of a database's file and options, not of its quality."""
-    monkeypatch.setattr("docsr_cli.examples.build.STEPS", 20)
-    monkeypatch.setattr("docsr_cli.examples.build.REHEARSALS", {2: 1, 3: 1, 4: 1})
+    monkeypatch.setattr("docsr_cli.patches.build.STEPS", 20)
+    monkeypatch.setattr("docsr_cli.patches.build.REHEARSALS", {2: 1, 3: 1, 4: 1})
 
 
 @pytest.fixture(scope="session")
@@ -129,3 +131,8 @@ def looks_like():
         return np.abs(small[0] - small[1]).mean() < tolerance
 
     return compare
+
+
+@pytest.fixture(scope="session")
+def text_db():
+    return build_db([sample("text", "examples")], scale=3, blur=0.4, noise=4)

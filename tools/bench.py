@@ -18,7 +18,7 @@ import numpy as np
 from PIL import Image
 
 import docsr_cli
-from docsr_cli.grid import Plane
+from docsr_cli.image.grid import Plane
 from docsr_cli.inverse.degrade import degrade
 from docsr_cli.inverse.model import ScanModel
 from docsr_cli.settings import MULTI_METHODS, SCALES, SINGLE_METHODS

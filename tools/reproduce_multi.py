@@ -5,9 +5,9 @@ from dataclasses import replace
 import numpy as np
 
 from docsr_cli import upscale_multi
-from docsr_cli.grid import Plane, shifted
+from docsr_cli.image.grid import Plane, shifted
 from docsr_cli.inverse.model import ScanModel
-from docsr_cli.multi.published import fuse, restore_btv, restore_dtv, restore_tikhonov
+from docsr_cli.multi.omer import fuse, restore_btv, restore_dtv, restore_tikhonov
 from docsr_cli.multi.views import View
 from docsr_cli.settings import PATCH_SIZE
 from tools.samples import sample

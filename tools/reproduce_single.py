@@ -8,12 +8,12 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from threadpoolctl import threadpool_limits
 
-from docsr_cli.grid import Plane
+from docsr_cli.image.grid import Plane
+from docsr_cli.image.tiling import Workers
 from docsr_cli.inverse.model import ScanModel
 from docsr_cli.single.candidates import STOP_SHARE, pruning_rounds
+from docsr_cli.single.datsenko_elad import find_candidates, prior_weight, published
 from docsr_cli.single.pairs import Pairs, Recipe
-from docsr_cli.single.published import find_candidates, prior_weight, published
-from docsr_cli.tiling import Workers
 from tools.samples import ROOT, sample
 from tools.tables import print_table, squared_error
 

@@ -11,7 +11,7 @@ from matplotlib.figure import Figure
 from PIL import Image
 
 from docsr_cli import upscale_single
-from docsr_cli.grid import Plane, enlarge
+from docsr_cli.image.grid import Plane, enlarge
 from docsr_cli.inverse.degrade import degrade
 from docsr_cli.inverse.model import ScanModel
 

@@ -8,16 +8,16 @@ import numpy as np
 from PIL import Image
 from threadpoolctl import threadpool_limits
 
-from docsr_cli.examples.guide import read_page
-from docsr_cli.examples.refine import refine
-from docsr_cli.examples.search import own_library
-from docsr_cli.examples.voting import poll
 from docsr_cli.files.database import load_builtin
-from docsr_cli.grid import Plane
+from docsr_cli.image.grid import Plane
+from docsr_cli.image.tiling import Workers
 from docsr_cli.inverse.degrade import degrade
 from docsr_cli.inverse.model import ScanModel
+from docsr_cli.network.guide import tune_guide
+from docsr_cli.patches.refine import refine
+from docsr_cli.patches.search import own_library
+from docsr_cli.patches.voting import poll
 from docsr_cli.settings import Scanner
-from docsr_cli.tiling import Workers
 from tools.tables import print_table, squared_error
 
 SCANNERS = {"x2": (ScanModel(2, 0.4, 4), 0), "x2-clean": (ScanModel(2), 0), "x3-jpeg": (ScanModel(3, 0.3, 2), 60)}
@@ -30,7 +30,7 @@ def stages(sharp: Plane, model: ScanModel, quality: int) -> Iterator[Plane]:
     if quality:
         Image.fromarray(pixels).save(file := io.BytesIO(), "jpeg", quality=quality)
         pixels = np.asarray(Image.open(file))
-    guide = read_page(pixels := pixels.astype(np.float32), builtin, Scanner(scale))
+    guide = tune_guide(pixels := pixels.astype(np.float32), builtin.guide, Scanner(scale))
     yield (first := guide.restore(pixels, Workers()))
     scan, library = guide.scan(pixels), own_library(first, scale)
     for pruning in (False, True):

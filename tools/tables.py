@@ -4,7 +4,7 @@ from collections.abc import Iterable, Sequence
 
 import numpy as np
 
-from docsr_cli.grid import WHITE, Plane
+from docsr_cli.image.grid import WHITE, Plane
 
 BORDER = 16
 

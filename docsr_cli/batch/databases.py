@@ -6,16 +6,16 @@ from collections.abc import Iterator
 from functools import lru_cache
 from pathlib import Path
 
-from docsr_cli.batch.conversion import on_white
 from docsr_cli.batch.job import DatabaseFile, Job, Recipe, Record
 from docsr_cli.batch.parts import main_images
-from docsr_cli.examples.database import Database
 from docsr_cli.files.database import load_builtin, load_database, write_database
 from docsr_cli.files.failures import FileError, about
 from docsr_cli.files.reading import check_size, read_headers, read_page
 from docsr_cli.files.stamp import Stamp, seal
-from docsr_cli.grid import Plane
-from docsr_cli.tiling import Workers
+from docsr_cli.finish.conversion import on_white
+from docsr_cli.image.grid import Plane
+from docsr_cli.image.tiling import Workers
+from docsr_cli.patches.database import Database
 
 
 @lru_cache(maxsize=1)
@@ -24,7 +24,7 @@ def loaded(database: DatabaseFile) -> Database:
 
 
 def build(job: Job, recipe: Recipe, stamp: Stamp, draft: Path, workers: Workers) -> Record:
-    from docsr_cli.examples.build import build_database
+    from docsr_cli.patches.build import build_database
 
     started = time.monotonic()
     headers = [header for path in job.inputs for header in main_images(read_headers(path))]

@@ -4,15 +4,15 @@ import json
 import math
 from pathlib import Path
 
-from docsr_cli.batch.conversion import on_white
 from docsr_cli.batch.parts import main_images
-from docsr_cli.examples.inspection import estimate_scanner
 from docsr_cli.files.database import load_builtin, load_database
 from docsr_cli.files.failures import about
 from docsr_cli.files.formats import FORMATS, first_bytes
 from docsr_cli.files.reading import check_size, read_headers, read_page
 from docsr_cli.files.stamp import read_stamp
-from docsr_cli.page import Header
+from docsr_cli.finish.conversion import on_white
+from docsr_cli.image.page import Header
+from docsr_cli.network.inspection import estimate_scanner
 
 
 def describe_file(path: Path, max_pixels: int) -> list[dict[str, object]]:
@@ -34,7 +34,7 @@ def _describe_page(header: Header, max_pixels: int) -> dict[str, object]:
     check_size(header, math.prod(header.size), max_pixels)
     page = read_page(header)
     with about(header.path, header.page):
-        estimate = estimate_scanner(on_white(page), load_builtin())
+        estimate = estimate_scanner(on_white(page), load_builtin().guide)
     return facts | {
         "width": page.size[0],
         "height": page.size[1],

@@ -8,7 +8,7 @@ from docsr_cli.batch.job import DEGRADE, UPSCALE_MULTI, Job, Recipe
 from docsr_cli.files.failures import FileError, about
 from docsr_cli.files.formats import FORMATS
 from docsr_cli.files.reading import check_size, read_headers
-from docsr_cli.page import Header
+from docsr_cli.image.page import Header
 from docsr_cli.settings import SCALES
 
 DPI_TOLERANCE = 0.998  # page boxes are rounded, so a 300 dpi scan in a PDF often measures 299.7

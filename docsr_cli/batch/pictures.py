@@ -3,9 +3,9 @@
 import cv2
 import numpy as np
 
-from docsr_cli.batch.conversion import resampled
-from docsr_cli.colour import from_levels, to_levels
-from docsr_cli.grid import WHITE, Plane, local_mean, resize
+from docsr_cli.finish.conversion import resampled
+from docsr_cli.image.colour import from_levels, to_levels
+from docsr_cli.image.grid import WHITE, Plane, local_mean, resize
 
 CROP = (480, 300)  # output pixels
 THUMBNAIL = 300  # pixels on the longer side

@@ -13,7 +13,7 @@ from docsr_cli.errors import DocsrError
 from docsr_cli.settings import usable_cores
 
 if TYPE_CHECKING:
-    from docsr_cli.tiling import Workers
+    from docsr_cli.image.tiling import Workers
 
 Task = Callable[["Workers"], Any]
 

@@ -4,15 +4,15 @@ import math
 from dataclasses import replace
 from pathlib import Path
 
-from docsr_cli.batch.conversion import on_white, resampled
 from docsr_cli.batch.job import PICTURED_PAGES, Job, Recipe, Record
 from docsr_cli.batch.parts import main_images
 from docsr_cli.batch.pictures import before_and_after
 from docsr_cli.files.failures import FileError
 from docsr_cli.files.reading import check_size, read_headers, read_page
-from docsr_cli.grid import Plane
-from docsr_cli.metrics import psnr, rmse
-from docsr_cli.page import Header
+from docsr_cli.finish.conversion import on_white, resampled
+from docsr_cli.image.grid import Plane
+from docsr_cli.image.metrics import psnr, rmse
+from docsr_cli.image.page import Header
 from docsr_cli.settings import SCALES
 
 

@@ -16,11 +16,11 @@ from docsr_cli.files.failures import about
 from docsr_cli.files.piece import Piece
 from docsr_cli.files.stamp import Stamp
 from docsr_cli.files.writing import write_pages
-from docsr_cli.page import Orientation
+from docsr_cli.image.page import Orientation
 from docsr_cli.settings import Scanner
 
 if TYPE_CHECKING:
-    from docsr_cli.tiling import Workers
+    from docsr_cli.image.tiling import Workers
 
 
 @dataclass(frozen=True)

@@ -4,7 +4,6 @@ from dataclasses import replace
 
 import numpy as np
 
-from docsr_cli.batch.conversion import eight_bit, greyed, resampled, thresholded, visible_colour
 from docsr_cli.batch.databases import loaded
 from docsr_cli.batch.job import DEGRADE, UPSCALE_MULTI, Frame, Job, Recipe, Record
 from docsr_cli.batch.parts import Part
@@ -12,13 +11,14 @@ from docsr_cli.batch.pictures import misfit_map, worst_spot
 from docsr_cli.files.database import load_builtin
 from docsr_cli.files.formats import FORMATS
 from docsr_cli.files.reading import read_page
-from docsr_cli.grid import Plane
+from docsr_cli.finish.conversion import eight_bit, greyed, resampled, thresholded, visible_colour
+from docsr_cli.image.grid import Plane
+from docsr_cli.image.page import Page
+from docsr_cli.image.result import Result
+from docsr_cli.image.tiling import Workers
 from docsr_cli.inverse.degrade import degrade
 from docsr_cli.inverse.model import ScanModel
-from docsr_cli.page import Page
-from docsr_cli.result import Result
 from docsr_cli.settings import MULTI_METHODS, PATCH_SIZE, SINGLE_METHODS
-from docsr_cli.tiling import Workers
 
 
 def transform(job: Job, recipe: Recipe, part: Part, illustrates: bool, workers: Workers) -> tuple[Page, Record]:

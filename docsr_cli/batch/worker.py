@@ -14,7 +14,7 @@ from typing import Any
 
 from docsr_cli.batch.pool import Task
 from docsr_cli.errors import DocsrError
-from docsr_cli.tiling import Item, Value, Workers
+from docsr_cli.image.tiling import Item, Value, Workers
 
 ITEMS_A_THREAD = 16  # in one round; fewer takes up new cores sooner, but leaves threads waiting for the round's end
 

@@ -9,12 +9,12 @@ from pathlib import Path
 import numpy as np
 
 from docsr_cli.errors import DocsrError
-from docsr_cli.examples.builtin import BuiltIn
-from docsr_cli.examples.database import Database
 from docsr_cli.files.failures import about, decoding
 from docsr_cli.files.formats import first_bytes
 from docsr_cli.files.staging import publish, staging
-from docsr_cli.grid import Plane
+from docsr_cli.image.grid import Plane
+from docsr_cli.patches.builtin import BuiltIn
+from docsr_cli.patches.database import Database
 
 MAX_BYTES = 256 * 10**6  # unpacked; several times the largest that build-db makes
 REBUILD = "make one with docsr build-db"
@@ -29,7 +29,7 @@ def load_database(path: Path | str) -> Database:
 @cache
 def load_builtin() -> BuiltIn:
     """The examples that ship in the package."""
-    packaged = resources.files("docsr_cli.examples") / "builtin.npz"
+    packaged = resources.files("docsr_cli.network") / "builtin.npz"
     with resources.as_file(packaged) as path, decoding(path, step="install docsr again"):
         return BuiltIn.from_arrays(_read_arrays(path))
 

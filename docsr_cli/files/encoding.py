@@ -11,8 +11,8 @@ from PIL import ExifTags, Image
 
 from docsr_cli.files import group4
 from docsr_cli.files.piece import Piece
-from docsr_cli.grid import Plane
-from docsr_cli.page import Page
+from docsr_cli.image.grid import Plane
+from docsr_cli.image.page import Page
 
 # Quality and chroma sampling: the first, unless a PDF would then grow faster than its pixels.
 JPEG_SETTINGS = (

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from docsr_cli.errors import DocsrError
 from docsr_cli.files.failures import about
-from docsr_cli.page import Page
+from docsr_cli.image.page import Page
 
 
 @dataclass(frozen=True)

@@ -8,7 +8,7 @@ import tempfile
 import numpy as np
 from PIL import Image, TiffImagePlugin
 
-from docsr_cli.grid import Plane
+from docsr_cli.image.grid import Plane
 
 END_OF_BLOCK = "000000000001" * 2
 MIRRORED_BYTES = bytes(int(f"{byte:08b}"[::-1], 2) for byte in range(256))

@@ -16,7 +16,7 @@ from docsr_cli.files import group4
 from docsr_cli.files.pdf_layout import Layout, read_layout
 from docsr_cli.files.raster import jpeg2000_bits
 from docsr_cli.files.samples import from_pillow, from_samples, full_range
-from docsr_cli.page import Header, Orientation, Page, known_dpi
+from docsr_cli.image.page import Header, Orientation, Page, known_dpi
 
 PdfImage.MAX_IMAGE_PIXELS = None  # --max-pixels is the limit, and it is checked before decoding
 POINTS_AN_INCH = 72

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
-from docsr_cli.page import Dpi
+from docsr_cli.image.page import Dpi
 
 
 @dataclass(frozen=True)

@@ -13,8 +13,8 @@ from PIL import ExifTags, Image
 
 from docsr_cli.errors import DocsrError
 from docsr_cli.files.samples import from_pillow, from_samples, full_range
-from docsr_cli.grid import Plane
-from docsr_cli.page import Dpi, Header, Orientation, Page, known_dpi, tagged_dpi
+from docsr_cli.image.grid import Plane
+from docsr_cli.image.page import Dpi, Header, Orientation, Page, known_dpi, tagged_dpi
 
 PLUGINS = {"jp2": "JPEG2000", "j2k": "JPEG2000", "pnm": "PPM"}
 CODESTREAM = b"\xff\x4f\xff\x51"

@@ -8,7 +8,7 @@ from types import ModuleType
 from docsr_cli.errors import DocsrError
 from docsr_cli.files.failures import FileError, decoding
 from docsr_cli.files.formats import format_by_content
-from docsr_cli.page import Header, Page
+from docsr_cli.image.page import Header, Page
 
 
 def read_headers(path: Path) -> list[Header]:

@@ -4,8 +4,8 @@ import numpy as np
 from PIL import Image
 
 from docsr_cli.errors import DocsrError
-from docsr_cli.grid import Plane
-from docsr_cli.page import Page
+from docsr_cli.image.grid import Plane
+from docsr_cli.image.page import Page
 
 Image.MAX_IMAGE_PIXELS = None  # --max-pixels is the limit, and it is checked before decoding
 COLOUR_CHANNELS = {"1": 1, "L": 1, "LA": 1, "I": 1, "I;16": 1, "RGB": 3, "RGBA": 3, "CMYK": 4}

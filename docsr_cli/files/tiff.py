@@ -14,8 +14,8 @@ from docsr_cli.files import group4
 from docsr_cli.files.piece import Piece
 from docsr_cli.files.samples import from_palette, from_samples, full_range, unsupported
 from docsr_cli.files.stamp import Stamp
-from docsr_cli.grid import Plane
-from docsr_cli.page import Header, Orientation, Page, tagged_dpi
+from docsr_cli.image.grid import Plane
+from docsr_cli.image.page import Header, Orientation, Page, tagged_dpi
 
 CHANNELS = {PHOTOMETRIC.MINISWHITE: 1, PHOTOMETRIC.MINISBLACK: 1, PHOTOMETRIC.RGB: 3, PHOTOMETRIC.SEPARATED: 4}
 JPEG_CODINGS = (COMPRESSION.JPEG, COMPRESSION.OJPEG)  # their decoder turns YCbCr into RGB

@@ -5,11 +5,11 @@ import math
 import cv2
 import numpy as np
 
-from docsr_cli.colour import from_levels, luminance, output_dtype, recolour
-from docsr_cli.grid import Plane, resize
+from docsr_cli.image.colour import from_levels, luminance, output_dtype, recolour
+from docsr_cli.image.grid import Plane, resize
+from docsr_cli.image.result import MISFIT_BLOCK, FrameReport, PruningStep, Result
+from docsr_cli.image.tiling import Tile, Window, Workers, scaled, tiles
 from docsr_cli.inverse.scan import Scan
-from docsr_cli.result import MISFIT_BLOCK, FrameReport, PruningStep, Result
-from docsr_cli.tiling import Tile, Window, Workers, scaled, tiles
 
 TILE, HALO = 256, 8
 

@@ -5,9 +5,9 @@ from collections.abc import Iterator
 import cv2
 import numpy as np
 
-from docsr_cli.colour import from_levels, output_dtype, to_levels
 from docsr_cli.errors import DocsrError
-from docsr_cli.grid import Plane, shifted
+from docsr_cli.image.colour import from_levels, output_dtype, to_levels
+from docsr_cli.image.grid import Plane, shifted
 from docsr_cli.inverse.model import ScanModel
 
 

@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-from docsr_cli.grid import Plane
+from docsr_cli.image.grid import Plane
 
 BLOCK = 8
 CLEAR_LEAD = 0.93  # the true grid must score below this share of every other; higher mistakes ruled lines for blocks

@@ -7,7 +7,7 @@ from functools import cached_property
 import cv2
 import numpy as np
 
-from docsr_cli.grid import WHITE, Plane, enlarge, mirror, shifted
+from docsr_cli.image.grid import WHITE, Plane, enlarge, mirror, shifted
 
 
 def _correlate(plane: Plane, taps: Plane, anchor: int) -> Plane:

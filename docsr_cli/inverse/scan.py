@@ -4,10 +4,10 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from docsr_cli.grid import WHITE, Plane, local_mean
+from docsr_cli.image.grid import WHITE, Plane, local_mean
+from docsr_cli.image.tiling import Window
 from docsr_cli.inverse.model import ScanModel
 from docsr_cli.inverse.solvers import solve_map
-from docsr_cli.tiling import Window
 
 MODEL_ERROR = 1.5  # grey levels by which even a noise-free scan misses its model: rounding, and a misjudged blur
 JPEG_ERROR = 12.0  # the same for JPEG's damage beside strokes

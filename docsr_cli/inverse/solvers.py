@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from docsr_cli.grid import WHITE, Plane
+from docsr_cli.image.grid import WHITE, Plane
 from docsr_cli.inverse.model import ScanModel
 
 

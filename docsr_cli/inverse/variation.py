@@ -5,8 +5,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from docsr_cli.grid import WHITE, Plane, local_mean
-from docsr_cli.tiling import Window
+from docsr_cli.image.grid import WHITE, Plane, local_mean
+from docsr_cli.image.tiling import Window
 
 Direction = tuple[int, int]
 Weights = Sequence[Plane | float]  # one for each direction, the same everywhere or a plane of them

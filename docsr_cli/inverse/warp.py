@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from docsr_cli.grid import Plane
+from docsr_cli.image.grid import Plane
 from docsr_cli.jit import kernel
 
 

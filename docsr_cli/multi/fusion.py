@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from docsr_cli.grid import Plane
+from docsr_cli.image.grid import Plane
 from docsr_cli.jit import kernel
 from docsr_cli.multi.views import View
 

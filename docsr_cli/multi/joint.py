@@ -6,15 +6,9 @@ from dataclasses import replace
 import cv2
 import numpy as np
 
-from docsr_cli.colour import luminance
-from docsr_cli.examples.builtin import BuiltIn
-from docsr_cli.examples.database import Database
-from docsr_cli.examples.guide import read_page
-from docsr_cli.examples.joiner import restore_joined
-from docsr_cli.examples.pipeline import estimate_page
-from docsr_cli.examples.refine import follow_votes
-from docsr_cli.examples.search import own_library
-from docsr_cli.grid import Plane, enlarge
+from docsr_cli.image.colour import luminance
+from docsr_cli.image.grid import Plane, enlarge
+from docsr_cli.image.tiling import Window, Workers, extent
 from docsr_cli.inverse.model import ScanModel
 from docsr_cli.inverse.scan import MODEL_ERROR
 from docsr_cli.multi.fusion import weighted_fusion
@@ -22,8 +16,14 @@ from docsr_cli.multi.problem import STAGES, Problem
 from docsr_cli.multi.realignment import realigned
 from docsr_cli.multi.views import Frame
 from docsr_cli.multi.weighing import weigh
+from docsr_cli.network.guide import tune_guide
+from docsr_cli.network.joined import restore_joined
+from docsr_cli.patches.builtin import BuiltIn
+from docsr_cli.patches.database import Database
+from docsr_cli.patches.estimate import estimate_page
+from docsr_cli.patches.refine import follow_votes
+from docsr_cli.patches.search import own_library
 from docsr_cli.settings import SCALES, Scanner
-from docsr_cli.tiling import Window, Workers, extent
 
 OWN_SHARE, DATABASE_SHARE = 0.5, 0.7  # how far to follow the votes of the page's own letters, and of a database
 DOUBT = 80.0  # the examples' squared error; more leans on the frames and lets their noise back in
@@ -53,8 +53,8 @@ def _with_first_alone(
     """`fine`, mixed with what `upscale-single` makes of the first frame, by that frame's share of the evidence."""
     grey, model, view = luminance(first.pixels[window]), problem.model, problem.views[0]
     blur = None if model.kernel else model.blur
-    guide = read_page(grey, builtin, Scanner(model.scale, blur, model.noise, model.kernel))
-    alone, _ = estimate_page(grey, guide, db, workers)
+    guide = tune_guide(grey, builtin.guide, Scanner(model.scale, blur, model.noise, model.kernel))
+    alone, _ = estimate_page(grey, guide, builtin, db, workers)
     share = np.nan_to_num(view.laid_on(problem.shape, view.weight)).clip(0, 1) / max(problem.depth, 1) ** 0.7
     return fine + (alone - fine) * enlarge(share, model.scale, cv2.INTER_LINEAR)
 

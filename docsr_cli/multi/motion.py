@@ -7,7 +7,7 @@ import numpy as np
 from scipy import sparse
 from scipy.sparse.linalg import spsolve
 
-from docsr_cli.grid import Plane
+from docsr_cli.image.grid import Plane
 
 NODE_PITCH, MOST_NODES = 32, 25  # pixels between the nodes at least; nodes a side at most
 Axes = tuple[Plane, Plane]  # the frame's row and column coordinates at which something is known

@@ -7,13 +7,13 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
-from docsr_cli.grid import WHITE, Plane
+from docsr_cli.image.grid import WHITE, Plane
+from docsr_cli.image.tiling import Tile, Workers, extent, scaled, tiles
 from docsr_cli.inverse.model import ScanModel
 from docsr_cli.inverse.solvers import descend
 from docsr_cli.inverse.variation import adapted_weights, directions, variation_gradient
 from docsr_cli.multi.views import Stack, View
 from docsr_cli.settings import PATCH_SIZE
-from docsr_cli.tiling import Tile, Workers, extent, scaled, tiles
 
 TILE, HALO = 600, 8  # fine pixels; coarse pixels
 STAGES = (6, 6, 18)  # solver steps before, between and after the two realignments

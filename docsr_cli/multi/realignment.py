@@ -6,12 +6,12 @@ from dataclasses import dataclass, replace
 import cv2
 import numpy as np
 
-from docsr_cli.grid import Plane, smooth
+from docsr_cli.image.grid import Plane, smooth
+from docsr_cli.image.tiling import Workers
 from docsr_cli.multi.motion import Motion
 from docsr_cli.multi.problem import Problem
 from docsr_cli.multi.registration import FLEXIBLE, Exposure, slopes_of, softening
 from docsr_cli.multi.views import Frame, View
-from docsr_cli.tiling import Workers
 
 
 @dataclass(frozen=True)

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
-from docsr_cli.grid import Plane, inside, local_mean, smooth
+from docsr_cli.image.grid import Plane, inside, local_mean, smooth
 from docsr_cli.inverse.warp import sample
 from docsr_cli.multi.motion import Axes, Motion
 

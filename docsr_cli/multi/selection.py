@@ -5,14 +5,14 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from docsr_cli.colour import luminance
 from docsr_cli.errors import DocsrError
-from docsr_cli.grid import Plane
+from docsr_cli.image.colour import luminance
+from docsr_cli.image.grid import Plane
+from docsr_cli.image.result import FrameReport
+from docsr_cli.image.tiling import Workers
 from docsr_cli.multi.motion import Motion
 from docsr_cli.multi.registration import Match, register
 from docsr_cli.multi.views import Frame
-from docsr_cli.result import FrameReport
-from docsr_cli.tiling import Workers
 
 SAME_PAGE = 0.35  # likeness; two pages of one book stay under 0.2, and heavily aliased frames of one page over 0.5
 BLURRED, SHARP = 0.75, 0.9  # sharpness, against the sharper frames, at which trust is 0 and 1

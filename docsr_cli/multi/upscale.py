@@ -5,22 +5,22 @@ from dataclasses import replace
 
 import numpy as np
 
-from docsr_cli.colour import checked, luminance, to_levels
 from docsr_cli.errors import UsageError
-from docsr_cli.examples.builtin import BuiltIn
-from docsr_cli.examples.database import Database
-from docsr_cli.examples.guide import read_page
-from docsr_cli.grid import Plane
+from docsr_cli.image.colour import checked, luminance, to_levels
+from docsr_cli.image.grid import Plane
+from docsr_cli.image.result import Result
+from docsr_cli.image.tiling import Window, Workers, extent, tiles
 from docsr_cli.inverse.canvas import Canvas
 from docsr_cli.inverse.model import ScanModel
 from docsr_cli.inverse.scan import Scan
 from docsr_cli.multi.joint import joint
-from docsr_cli.multi.published import published
+from docsr_cli.multi.omer import published
 from docsr_cli.multi.selection import select
 from docsr_cli.multi.views import Frame, View
-from docsr_cli.result import Result
+from docsr_cli.network.guide import tune_guide
+from docsr_cli.patches.builtin import BuiltIn
+from docsr_cli.patches.database import Database
 from docsr_cli.settings import MULTI_METHODS, Scanner, check_method
-from docsr_cli.tiling import Window, Workers, extent, tiles
 
 SECTION, HALO = 2400, 24  # fine pixels a side that are restored at once, which bounds the memory; coarse pixels
 READ_FRAMES = 5  # whose estimates of blur and noise are pooled
@@ -45,7 +45,7 @@ def upscale_multi(
         raise UsageError(f"the patch size is {patch_size}; give a side in output pixels, or 0 for the whole page")
     pages, scanner = [checked(page) for page in pages], scanner.over(db.scanner if db else None)
     grey = luminance(pages[0])
-    first = read_page(grey, builtin, scanner)
+    first = tune_guide(grey, builtin.guide, scanner)
     frames, reports = select(pages, first.model.noise, workers.during(0, 0.15))
     model = _pooled_model(frames, builtin, scanner)
     canvas, shares = Canvas(pages[0], Scan(grey, model, bilevel=first.bilevel)), np.zeros(len(pages))
@@ -67,7 +67,7 @@ def _pooled_model(frames: Sequence[Frame], builtin: BuiltIn, scanner: Scanner) -
     """The scanner, with the median of what the most trusted frames show wherever it is not told."""
     ranked = sorted(frames, key=lambda frame: -frame.trust)
     trusted = [frame for frame in ranked[:READ_FRAMES] if frame.trust > ranked[0].trust / 2]
-    guides = [read_page(luminance(frame.pixels), builtin, scanner) for frame in trusted]
+    guides = [tune_guide(luminance(frame.pixels), builtin.guide, scanner) for frame in trusted]
     seen = [(BILEVEL_BLUR, BILEVEL_NOISE) if g.bilevel else (g.model.blur, g.model.noise) for g in guides]
     blur, noise = np.median(seen, 0).tolist()
     noise = max(noise, round(float(np.median([frame.match.noise for frame in frames[1:]] or [0])), 2))

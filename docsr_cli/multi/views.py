@@ -6,12 +6,12 @@ from dataclasses import dataclass, replace
 import cv2
 import numpy as np
 
-from docsr_cli.colour import luminance
-from docsr_cli.grid import WHITE, Plane, inside, smooth
+from docsr_cli.image.colour import luminance
+from docsr_cli.image.grid import WHITE, Plane, inside, smooth
+from docsr_cli.image.tiling import Window, extent
 from docsr_cli.inverse.model import ScanModel
 from docsr_cli.inverse.warp import sample, spread
 from docsr_cli.multi.registration import Match
-from docsr_cli.tiling import Window, extent
 
 SHADING_PX = 4.0  # the sigma, in coarse pixels, from which a frame's own shading is evened out
 

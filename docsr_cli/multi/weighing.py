@@ -5,10 +5,10 @@ from collections.abc import Sequence
 import cv2
 import numpy as np
 
-from docsr_cli.grid import Plane, local_mean, smooth
+from docsr_cli.image.grid import Plane, local_mean, smooth
+from docsr_cli.image.tiling import tiles
 from docsr_cli.multi.fusion import lms_fusion, median_fusion
 from docsr_cli.multi.views import View
-from docsr_cli.tiling import tiles
 
 LMS_TILE = 32  # coarse pixels that share one LMS weight for each frame
 FALLEN = 0.25  # an LMS weight lowers a frame once it is under this share of an even one; above, it only wanders

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 from scipy.ndimage import convolve1d
 
-from docsr_cli.grid import Plane
+from docsr_cli.image.grid import Plane
 from docsr_cli.inverse.model import ScanModel
 from docsr_cli.inverse.solvers import Votes, solve_map
 from docsr_cli.jit import kernel

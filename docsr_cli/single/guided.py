@@ -1,12 +1,13 @@
 """The `guided` and `fast` methods."""
 
-from docsr_cli.examples.database import Database
-from docsr_cli.examples.guide import Guide
-from docsr_cli.examples.pipeline import estimate_page
-from docsr_cli.grid import Plane
+from docsr_cli.image.grid import Plane
+from docsr_cli.image.result import PruningStep
+from docsr_cli.image.tiling import Tile, Workers, scaled, tiles
 from docsr_cli.inverse.scan import Scan
-from docsr_cli.result import PruningStep
-from docsr_cli.tiling import Tile, Workers, scaled, tiles
+from docsr_cli.network.guide import Guide
+from docsr_cli.patches.builtin import BuiltIn
+from docsr_cli.patches.database import Database
+from docsr_cli.patches.estimate import estimate_page
 
 Restored = tuple[Plane, tuple[PruningStep, ...]]
 TILE, HALO = 256, 8  # coarse pixels, for the MAP step
@@ -26,7 +27,7 @@ def fast(pixels: Plane, guide: Guide, workers: Workers) -> Restored:
     return _reconciled(guide.scan(pixels), guide.restore(pixels, workers.during(0, 0.9)), workers.during(0.9, 1)), ()
 
 
-def guided(pixels: Plane, guide: Guide, db: Database | None, workers: Workers) -> Restored:
+def guided(pixels: Plane, guide: Guide, builtin: BuiltIn, db: Database | None, workers: Workers) -> Restored:
     """The guide, improved by pruned examples, then made to agree with the scan."""
-    estimate, tally = estimate_page(pixels, guide, db, workers.during(0, 0.95))
-    return _reconciled(guide.scan(pixels), estimate, workers.during(0.95, 1)), tally.pruning
+    estimate, statistics = estimate_page(pixels, guide, builtin, db, workers.during(0, 0.95))
+    return _reconciled(guide.scan(pixels), estimate, workers.during(0.95, 1)), statistics.pruning

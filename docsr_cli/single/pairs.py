@@ -5,9 +5,9 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-from docsr_cli.examples.search import Index
-from docsr_cli.grid import Plane, local_mean, shifted, smooth
+from docsr_cli.image.grid import Plane, local_mean, shifted, smooth
 from docsr_cli.inverse.model import ScanModel
+from docsr_cli.patches.search import Index
 
 NEIGHBOURS = 16  # the most candidates at a location
 MOST_PAIRS = 1_500_000  # more cover the patch space better, and slow the search

@@ -5,7 +5,7 @@ import pytest
 import tifffile
 from PIL import Image, ImageCms, ImageSequence, JpegImagePlugin
 
-from docsr_cli.batch.conversion import thresholded
+from docsr_cli.finish.conversion import thresholded
 
 
 @pytest.mark.parametrize(

@@ -10,7 +10,7 @@ from docsr_cli.files.reading import read_headers, read_page
 from docsr_cli.files.staging import publish, staging, sweep
 from docsr_cli.files.stamp import Stamp, read_stamp
 from docsr_cli.files.writing import write_pages
-from docsr_cli.page import Page
+from docsr_cli.image.page import Page
 
 STAMP = Stamp("1.0 upscale-single scale=2", "a1", "b2", (1.5, None))
 PROFILE = ImageCms.ImageCmsProfile(ImageCms.createProfile("sRGB")).tobytes()

@@ -1,0 +1,1 @@
+"""What follows restoring: resampling, cleaning, thresholding, layering and legibility."""

@@ -1,0 +1,1 @@
+"""Pages as arrays: the grid, colour, tiling and metrics."""

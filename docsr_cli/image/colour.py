@@ -1,0 +1,77 @@
+"""Between a page's own pixels and the one grey plane that is restored."""
+
+import cv2
+import numpy as np
+
+from docsr_cli.errors import DocsrError
+from docsr_cli.image.grid import WHITE, Plane, enlarge, smooth
+
+LUMA = np.array([0.299, 0.587, 0.114], np.float32)  # as in JPEG, so that its damage stays on its block grid
+FLAT_VARIANCE = 60.0  # below it an area is taken for plain paper; lower lets noise tint it, higher greys thin strokes
+
+
+def checked(pixels: Plane) -> Plane:
+    """The array, if it is a page."""
+    pixels = np.asarray(pixels)
+    if pixels.ndim == 3 and pixels.shape[2] == 1:
+        pixels = pixels[..., 0]
+    if pixels.ndim < 2 or pixels.shape[2:] not in ((), (3,), (4,)) or not pixels.size:
+        raise DocsrError(f"an array of shape {pixels.shape} is no page; give rows x columns, with 1, 3 or 4 channels")
+    if pixels.dtype not in (bool, np.uint8, np.uint16, np.float32, np.float64):
+        raise DocsrError(f"the pixels are {pixels.dtype}; give bool, uint8, uint16, or floats from 0 to 255")
+    if pixels.dtype.kind == "f" and not np.isfinite(pixels).all():
+        raise DocsrError("some pixels are NaN or infinite; give grey levels from 0 to 255")
+    return pixels
+
+
+def to_levels(pixels: Plane) -> Plane:
+    """Any page as float32 from 0 to `WHITE`. Integers span their dtype; floats are taken to be on that range."""
+    if pixels.dtype.kind == "f":
+        return pixels.astype(np.float32, copy=False)
+    if pixels.dtype == bool:
+        return pixels * np.float32(WHITE)
+    return pixels / np.float32(np.iinfo(pixels.dtype).max / WHITE)
+
+
+def output_dtype(pixels: Plane) -> np.dtype:
+    """The dtype of what is made from these pixels: their own, except that 1-bit gives 8-bit."""
+    return np.dtype(np.uint8) if pixels.dtype == bool else pixels.dtype
+
+
+def from_levels(levels: Plane, dtype: np.dtype) -> Plane:
+    """The inverse of `to_levels`, clipped and rounded."""
+    levels = np.clip(levels, 0, WHITE)
+    if dtype.kind == "f":
+        return levels.astype(dtype)
+    return np.rint(levels * np.float32(np.iinfo(dtype).max / WHITE)).astype(dtype)
+
+
+def luminance(pixels: Plane) -> Plane:
+    """The grey plane of a grey, RGB or CMYK page."""
+    levels = to_levels(pixels)
+    if levels.ndim == 2:
+        return levels
+    if levels.shape[2] == 4:
+        levels = (WHITE - levels[..., :3]) * (1 - levels[..., 3:] / WHITE)
+    green = levels[..., 1]  # as differences from green, so that grey saved as RGB comes back exactly
+    return green + LUMA[0] * (levels[..., 0] - green) + LUMA[2] * (levels[..., 2] - green)
+
+
+def recolour(fine: Plane, coarse: Plane) -> Plane:
+    """The restored luminance `fine` in the colours of the scan `coarse`, as levels.
+
+    Near any point a page mixes one ink with one paper, so each channel is a linear function of
+    luminance there. That slope carries the restored edges into the channel.
+    """
+    if coarse.ndim == 2:
+        return fine
+    scale, grey = len(fine) // len(coarse), luminance(coarse)
+    detail, mean = fine - enlarge(grey, scale), smooth(grey, 1.5)
+    variance = smooth(grey * grey, 1.5) - mean * mean
+    neutral = (1, 1, 1) if coarse.shape[2] == 3 else (0, 0, 0, -1)
+    channels = []
+    for channel, usual in zip(cv2.split(to_levels(coarse)), neutral, strict=True):
+        tint = channel - usual * grey
+        slope = (smooth(tint * grey, 1.5) - smooth(tint, 1.5) * mean) / (variance + FLAT_VARIANCE)
+        channels.append(usual * fine + enlarge(tint, scale) + enlarge(slope, scale, cv2.INTER_LINEAR) * detail)
+    return cv2.merge(channels)

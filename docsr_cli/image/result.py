@@ -1,0 +1,38 @@
+"""What an upscaler returns: the page, and the evidence for it."""
+
+from dataclasses import dataclass
+
+from docsr_cli.image.grid import Plane
+
+
+@dataclass(frozen=True)
+class FrameReport:
+    """How one frame lies against the first, and how much it counted."""
+
+    shift_px: tuple[float, float] = (0.0, 0.0)  # (down, right) of the page's centre in this frame, in input pixels
+    turn_degrees: float = 0.0  # anticlockwise
+    weight: float = 0.0  # the weights of a page's frames sum to one
+    left_out: str | None = None  # the reason, if the frame was not used
+
+
+@dataclass(frozen=True)
+class PruningStep:
+    """The examples after a round of pruning."""
+
+    kept: float  # share of the candidates that still count
+    disagreement: float  # their RMS difference from the estimate, in grey levels
+
+
+@dataclass(frozen=True)
+class Result:
+    pixels: Plane  # the input's channels and dtype, except that 1-bit input gives 8-bit grey
+    scale: int
+    blur: float  # as given or estimated
+    noise: float
+    fit_rmse: float  # the output, scanned again by the model, against the (first) input, in grey levels of 255
+    misfit: Plane  # the same for each block of `MISFIT_BLOCK` input pixels a side
+    pruning: tuple[PruningStep, ...] = ()
+    frames: tuple[FrameReport, ...] = ()
+
+
+MISFIT_BLOCK = 16

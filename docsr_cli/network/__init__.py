@@ -1,0 +1,1 @@
+"""The neural networks: their inputs, reading a page's scanner with them, and running them."""

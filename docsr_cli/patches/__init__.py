@@ -1,0 +1,1 @@
+"""Example patches: the database, search, pruning, voting and blending."""

@@ -1,0 +1,42 @@
+"""The best estimate that examples give of a scan: the guide, the page's own letters, then a database."""
+
+from functools import cache
+
+import numpy as np
+
+from docsr_cli.image.grid import Plane
+from docsr_cli.image.tiling import Workers
+from docsr_cli.network.guide import Guide
+from docsr_cli.patches.builtin import BuiltIn
+from docsr_cli.patches.database import Database
+from docsr_cli.patches.search import own_library
+from docsr_cli.patches.statistics import SearchStatistics
+from docsr_cli.settings import DEFAULT_SCALE
+
+
+@cache
+def _load_kernels() -> None:
+    """Import numba and load the voting kernels. That is slow enough to be worth running beside the guide."""
+    from docsr_cli.patches.voting import poll
+
+    blank = np.zeros((8, 8), np.float32)
+    poll(blank, own_library(blank, DEFAULT_SCALE), DEFAULT_SCALE, origin=None)
+
+
+def estimate_page(
+    pixels: Plane, guide: Guide, builtin: BuiltIn, db: Database | None, workers: Workers
+) -> tuple[Plane, SearchStatistics]:
+    """The fine page, and what the last search found."""
+    if guide.bilevel:  # thresholding leaves too little evidence to tell a repeated letter from a similar one
+        return guide.restore(pixels, workers), SearchStatistics(0, 0, 0, 0, 0, 0)
+    scan, scale, share = guide.scan(pixels), guide.model.scale, 0.7 if db else 1.0
+    with workers.meanwhile(_load_kernels):
+        first = guide.restore(pixels, workers.during(0, 0.55 * share))
+    from docsr_cli.patches.refine import backed_by, refine
+
+    blender = builtin.blenders[scale]
+    general, statistics = refine(scan, first, own_library(first, scale), blender, workers.during(0.55 * share, share))
+    if db is None:
+        return general, statistics
+    special, statistics = refine(scan, general, db.library, db.blender, workers.during(share, 1))
+    return backed_by(general, special, scan, statistics.mismatch / db.usual_mismatch), statistics

@@ -1,0 +1,167 @@
+import numpy as np
+import pytest
+from pages import bicubic, mse, sample, scan_of
+from scipy import ndimage
+
+from docsr_cli import DocsrError, upscale_multi, upscale_single
+from docsr_cli.files.database import load_builtin
+from docsr_cli.image.tiling import Workers
+from docsr_cli.inverse.degrade import degrade
+from docsr_cli.inverse.model import ScanModel
+from docsr_cli.multi import upscale
+from docsr_cli.multi.fusion import lms_fusion, median_fusion
+from docsr_cli.multi.registration import register
+from docsr_cli.settings import MULTI_METHODS, Scanner
+
+PAGE = sample("text", "examples")[:720] * 0.8 + 25
+SHARP = PAGE[:360, :540]
+SCANNER = ScanModel(3, 0.4, 4)
+
+
+def frames_of(sharp, count):
+    return list(degrade(sharp, SCANNER, frames=count, seed=1))
+
+
+def joined(frames):
+    return upscale.upscale_multi(
+        frames, load_builtin(), None, scanner=Scanner(3), method="joint", patch_size=11, workers=Workers()
+    )
+
+
+@pytest.fixture(scope="module")
+def five():
+    return frames_of(SHARP, 5)
+
+
+@pytest.fixture(scope="module")
+def undisturbed(five):
+    return mse(joined(five).pixels, SHARP)
+
+
+@pytest.mark.parametrize(
+    ("shift", "degrees", "bend", "size"),
+    [((0.4, -0.7), 0, 0, 720), ((-140, 160), 0, 0, 720), ((30, -50), 4, 0, 600), ((5, 9), -2, 4, 720)],
+)
+def test_registration_recovers_a_planted_motion(shift, degrees, bend, size):
+    def place(y, x):
+        cos, sin, y0, x0 = np.cos(np.radians(degrees)), np.sin(np.radians(degrees)), y - 360, x - 420
+        return cos * y0 - sin * x0 + 360 + shift[0] + bend * np.sin(x / 260), sin * y0 + cos * x0 + 420 + shift[1]
+
+    moved = ndimage.map_coordinates(PAGE, place(*np.indices((size, 840))), cval=229) * 0.8 + 12
+    first, frame = (scan_of(page, 3, seed=seed).astype(np.float32) for seed, page in enumerate((PAGE, moved)))
+    match = register(first, frame, 4)
+    true = (np.array(place(*(np.indices(frame.shape) * 3 + 1))) - 1) / 3
+    found = match.motion.at((np.arange(frame.shape[0]), np.arange(frame.shape[1])))
+    in_print = (true[0] > 20) & (true[0] < 220) & (true[1] > 20) & (true[1] < 240)
+    assert np.sqrt(((found - true)[:, in_print] ** 2).mean()) < 0.06
+    assert match.exposure.gains[0] == pytest.approx(1.25, abs=0.04) and match.likeness > 0.9
+    assert match.motion.summary(first.shape)[1] == pytest.approx(-degrees, abs=0.5)
+
+
+def test_lms_weights_fall_for_a_bad_frame():
+    rng = np.random.default_rng(0)
+    layers = (SHARP[:90, :90] + rng.normal(0, 3, (6, 90, 90))).astype(np.float32)
+    layers[2] = np.roll(layers[2], 3, 1)
+    fused, shares = lms_fusion(layers, 1)
+    assert shares[2] < 0.2 * np.delete(shares, 2).mean() and shares.sum() == pytest.approx(90 * 90)
+    assert mse(fused, SHARP[:90, :90]) < 0.2 * mse(layers.mean(0), SHARP[:90, :90])
+
+
+def test_the_median_passes_over_missing_frames():
+    layers = np.array([[1, np.nan, np.nan], [9, 4, np.nan], [2, 6, np.nan]], np.float32)[:, None]
+    assert median_fusion(layers).tolist() == [[2, 5, 0]]
+
+
+@pytest.mark.parametrize(("method", "patch_size"), [*((method, 11) for method in MULTI_METHODS), ("lms-dtv", 0)])
+@pytest.mark.parametrize("inverted", [False, True])
+def test_every_method_beats_bicubic(method, patch_size, inverted):
+    sharp = 255 - sample("text")[:150, :300] if inverted else SHARP[:150, :300]
+    frames = frames_of(sharp, 12)
+    page = upscale_multi(frames, scale=3, blur=0.4, noise=4, method=method, patch_size=patch_size)
+    assert mse(page, sharp) < 0.65 * mse(bicubic(frames[0], 3), sharp)
+
+
+@pytest.mark.parametrize("count", [2, 3])
+def test_a_few_frames_are_at_least_as_good_as_the_first_alone(count, five):
+    assert mse(upscale_multi(five[:count], scale=3), SHARP) <= mse(upscale_single(five[0], scale=3), SHARP)
+
+
+@pytest.mark.parametrize("where", [0, 3])
+def test_a_thumb_in_one_frame_does_no_harm(where, five, undisturbed):
+    frames = [frame.copy() for frame in five]
+    frames[where][30:70, 50:90] = 70
+    assert mse(joined(frames).pixels, SHARP) < 1.12 * undisturbed
+
+
+def test_bad_frames_are_left_out_by_name(five, undisturbed):
+    stranger, blurred = scan_of(PAGE[360:, :540], 3), scan_of(SHARP, 3, blur=1.2)
+    result = joined([*five, five[1].copy(), stranger, blurred])
+    reasons = [frame.left_out for frame in result.frames]
+    assert reasons[:5] == [None] * 5
+    assert "duplicate of frame 2" in reasons[5] and "does not match" in reasons[6] and "blurred" in reasons[7]
+    assert [frame.weight for frame in result.frames] == pytest.approx([0.2] * 5 + [0] * 3, abs=0.02)
+    assert mse(result.pixels, SHARP) < 1.02 * undisturbed
+
+
+def test_a_noisy_frame_counts_for_little(five, undisturbed):
+    result = joined([*five, scan_of(SHARP, 3, noise=25, seed=9)])
+    assert result.frames[5].weight < 0.04 and result.noise == pytest.approx(4, abs=1)
+    assert mse(result.pixels, SHARP) < 1.05 * undisturbed
+
+
+def test_a_blurred_first_frame_still_sets_the_geometry(five, undisturbed):
+    result = joined([scan_of(SHARP, 3, blur=1.0, seed=9), *five])
+    assert "blurred" in result.frames[0].left_out and mse(result.pixels, SHARP) < 1.25 * undisturbed
+
+
+def test_noisy_blank_frames_match_and_a_blank_one_matches_no_print(five):
+    blanks = [scan_of(np.full_like(SHARP, 230), 3, seed=seed) for seed in range(3)]
+    assert [(frame.shift_px, frame.left_out) for frame in joined(blanks).frames] == [
+        (pytest.approx((0, 0), abs=1e-6), None)
+    ] * 3
+    with pytest.raises(DocsrError, match="do not match"):
+        joined([blanks[0], five[0]])
+
+
+def test_pages_of_a_book_are_an_error(five):
+    with pytest.raises(DocsrError, match="2 of the 4 other frames"):
+        joined([*five[:3], scan_of(PAGE[360:, :540], 3), scan_of(PAGE[180:540, 300:][:, ::-1], 3)])
+
+
+def test_pages_that_share_only_their_ruling_are_an_error():
+    ruled = [PAGE[top : top + 360, :540].copy() for top in (0, 360)]
+    for page in ruled:
+        page[np.arange(360) % 43 < 4] = page[:, np.arange(540) % 90 < 4] = 25
+    with pytest.raises(DocsrError, match="do not match"):
+        joined([scan_of(page, 3, seed=seed) for seed, page in enumerate(ruled)])
+
+
+def test_sections_leave_no_seam(five, undisturbed, monkeypatch):
+    monkeypatch.setattr(upscale, "SECTION", 288)
+    assert mse(joined(five).pixels, SHARP) < 1.1 * undisturbed
+
+
+def test_a_database_helps(text_db):
+    sharp = sample("text")
+    frames = frames_of(sharp, 3)
+    assert mse(upscale_multi(frames, text_db), sharp) < 0.9 * mse(
+        upscale_multi(frames, scale=3, blur=0.4, noise=4), sharp
+    )
+
+
+def test_colour_is_kept():
+    sharp = np.dstack([SHARP * 0.3 + 150, SHARP, SHARP * 0.9])[:180].astype(np.uint8)
+    frames = frames_of(sharp, 4)
+    page = upscale_multi(frames, scale=3)
+    for channel in range(3):
+        assert mse(page[..., channel], sharp[..., channel]) < 0.4 * mse(
+            bicubic(frames[0][..., channel], 3), sharp[..., channel]
+        )
+
+
+@pytest.mark.parametrize("method", MULTI_METHODS)
+@pytest.mark.parametrize(("shape", "level"), [((1, 1), 90), ((5, 7), 200), ((60, 50), 2)])
+def test_blank_and_tiny_frames(method, shape, level):
+    frames = [np.full(shape, level + k, np.uint8) for k in range(3)]
+    page = upscale_multi(frames, method=method)
+    assert page.shape == (2 * shape[0], 2 * shape[1]) and np.abs(page.astype(int) - level).max() <= 3
