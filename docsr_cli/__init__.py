@@ -1,5 +1,6 @@
 """docsr makes low-resolution scanned pages sharp, readable and fit for OCR. `docs/python.md` describes this API."""
 
+import os
 from typing import TYPE_CHECKING, Any
 
 from docsr_cli.errors import DocsrError
@@ -9,6 +10,9 @@ if TYPE_CHECKING:
     from docsr_cli.api import build_db, load_db, save_db, upscale_multi, upscale_single
 
 __all__ = ["DocsrError", "__version__", "build_db", "load_db", "save_db", "upscale_multi", "upscale_single"]
+
+# onnxruntime reads this when it is imported. Otherwise it keeps a device id and an event store in the user's cache.
+os.environ["ORT_DISABLE_TELEMETRY"] = "1"
 
 
 def __getattr__(name: str) -> Any:

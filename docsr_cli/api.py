@@ -6,7 +6,7 @@ from contextlib import contextmanager
 import numpy as np
 from threadpoolctl import threadpool_limits
 
-from docsr_cli.errors import UsageError
+from docsr_cli.errors import UsageError, ran_out_of_memory
 from docsr_cli.files.database import load_builtin
 from docsr_cli.files.database import load_database as load_db
 from docsr_cli.files.database import save_database as save_db
@@ -86,5 +86,10 @@ def _workers(jobs: int | None) -> Iterator[Workers]:
     """The threads for one call. BLAS is held to one each meanwhile, or its own threads would fight them."""
     if jobs is not None and jobs < 1:
         raise UsageError(f"jobs is {jobs}; give 1 or more")
-    with threadpool_limits(1):
-        yield Workers(jobs) if jobs else Workers()
+    try:
+        with threadpool_limits(1):
+            yield Workers(jobs) if jobs else Workers()
+    except Exception as error:
+        if ran_out_of_memory(error):
+            raise MemoryError("memory ran out; use fewer jobs, a smaller scale, or the method 'fast'") from error
+        raise

@@ -1,15 +1,32 @@
-"""Compiling inner loops with numba. Importing this takes half a second, so modules that need it load late."""
+"""Compiling inner loops with numba. Importing this is slow, so modules that need it load late."""
 
 from collections.abc import Callable
+from contextlib import suppress
 from typing import Any
 
 import numba
+from numba.core.caching import FunctionCache
+
+
+class _DispensableCache(FunctionCache):
+    """Numba's own cache raises if its files are damaged or the disk is full. This one costs a recompile."""
+
+    def load_overload(self, sig: Any, target_context: Any) -> Any:
+        try:
+            return super().load_overload(sig, target_context)
+        except Exception:  # unpickling raises errors of every type
+            with suppress(OSError):
+                self.flush()
+            return None
+
+    def save_overload(self, sig: Any, data: Any) -> None:
+        with suppress(Exception):
+            super().save_overload(sig, data)
 
 
 def kernel(function: Callable[..., Any]) -> Callable[..., Any]:
     """Compile on first call, to run without the GIL. The result is kept on disk if any folder is writable."""
-    options: dict[str, Any] = {"nogil": True, "fastmath": True, "error_model": "numpy"}
-    try:
-        return numba.njit(function, cache=True, **options)
-    except RuntimeError:
-        return numba.njit(function, **options)
+    compiled: Any = numba.njit(function, nogil=True, fastmath=True, error_model="numpy")
+    with suppress(RuntimeError):
+        compiled._cache = _DispensableCache(function)
+    return compiled

@@ -3,6 +3,7 @@
 import math
 import os
 from dataclasses import dataclass
+from pathlib import Path
 
 from docsr_cli.errors import UsageError
 
@@ -12,6 +13,7 @@ SINGLE_METHODS = ("guided", "fast", "pruned", "map", "mmse", "mode", "nearest") 
 MULTI_METHODS = ("joint", "lms-dtv", "median-btv", "mean-tikhonov")
 PATCH_SIZE = 11  # fine pixels over which `lms-dtv` learns one set of weights, as in Omer (2010)
 MAX_BLUR, MAX_NOISE, MAX_TAPS = 4, 128, 101
+CGROUP = Path("/sys/fs/cgroup")
 
 
 @dataclass(frozen=True)
@@ -58,5 +60,21 @@ def check_method(method: str, methods: tuple[str, ...]) -> None:
 
 
 def usable_cores() -> int:
-    """The cores that this process may run on."""
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    """The cores that this process may run on, within its container's quota."""
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    quota = _cgroup_numbers("cpu.max") or _cgroup_numbers("cpu/cpu.cfs_quota_us", "cpu/cpu.cfs_period_us")
+    return min(cores, math.ceil(quota[0] / quota[1])) if quota else cores
+
+
+def memory_limit() -> int | None:
+    """The bytes that this process's container may use."""
+    return next(iter(_cgroup_numbers("memory.max") or _cgroup_numbers("memory/memory.limit_in_bytes")), None)
+
+
+def _cgroup_numbers(*names: str) -> list[int]:
+    """What these control files of cgroup v2 or v1 hold. Nothing if they are absent, or say "max" or -1."""
+    try:
+        numbers = [int(word) for name in names for word in (CGROUP / name).read_text().split()]
+    except (OSError, ValueError):
+        return []
+    return numbers if all(number > 0 for number in numbers) else []

@@ -3,7 +3,7 @@
 import json
 import sys
 import time
-from collections import deque
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
@@ -15,27 +15,22 @@ from threadpoolctl import threadpool_limits
 from docsr_cli import build_db
 from docsr_cli.batch.worker import perform
 from docsr_cli.cli import execute, group, info
-from docsr_cli.image.tiling import Workers
 
 
 class InlinePool:
     """Runs tasks in this process, which spares each test the start of a worker."""
 
-    def __init__(self, cores):
-        self._cores, self._tasks = cores or 1, deque()
+    slots = 1
 
-    def cores(self):
-        return self._cores
+    def __init__(self, jobs):
+        self._thread = ThreadPoolExecutor(1)
+        self.close = self._thread.shutdown
 
-    def submit(self, key, task, threads):
-        self._tasks.append((key, task, threads))
+    def submit(self, function, *arguments):
+        return self._thread.submit(perform, (function, arguments))
 
-    def collect(self, on_progress):
-        key, task, threads = self._tasks.popleft()
-        return key, perform(task, Workers(threads))
-
-    def close(self):
-        self._tasks.clear()
+    def poll(self):
+        return 0
 
 
 @pytest.fixture(scope="session", autouse=True)

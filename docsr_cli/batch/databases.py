@@ -6,16 +6,19 @@ from collections.abc import Iterator
 from functools import lru_cache
 from pathlib import Path
 
-from docsr_cli.batch.job import DatabaseFile, Job, Recipe, Record
-from docsr_cli.batch.parts import main_images
+from docsr_cli.batch.operations import DatabaseFile
+from docsr_cli.batch.pagination import main_images
+from docsr_cli.batch.plan import Document
+from docsr_cli.batch.records import Record
 from docsr_cli.files.database import load_builtin, load_database, write_database
 from docsr_cli.files.failures import FileError, about
 from docsr_cli.files.reading import check_size, read_headers, read_page
 from docsr_cli.files.stamp import Stamp, seal
-from docsr_cli.finish.conversion import on_white
+from docsr_cli.finish.transparency import on_white
 from docsr_cli.image.grid import Plane
 from docsr_cli.image.tiling import Workers
 from docsr_cli.patches.database import Database
+from docsr_cli.settings import Scanner
 
 
 @lru_cache(maxsize=1)
@@ -23,25 +26,32 @@ def loaded(database: DatabaseFile) -> Database:
     return load_database(database.path)
 
 
-def build(job: Job, recipe: Recipe, stamp: Stamp, draft: Path, workers: Workers) -> Record:
+def stored_scanner(database: DatabaseFile) -> Scanner:
+    """What the database was built for. Loading it also shows, before any page is begun, that it is sound."""
+    return loaded(database).scanner
+
+
+def build(
+    document: Document, scanner: Scanner, max_pixels: int, stamp: Stamp, draft: Path, workers: Workers
+) -> list[Record]:
     from docsr_cli.patches.build import build_database
 
     started = time.monotonic()
-    headers = [header for path in job.inputs for header in main_images(read_headers(path))]
+    headers = [header for path in document.inputs for header in main_images(read_headers(path))]
     scans = [header for header in headers if not header.problem]
     if not scans:
-        raise FileError(job.name, "there is no scanned page to learn from; render the PDF first, with pdftoppm")
+        raise FileError(document.name, "there is no scanned page to learn from; render the PDF first, with pdftoppm")
     for header in scans:
-        check_size(header, math.prod(header.size), recipe.max_pixels)
+        check_size(header, math.prod(header.size), max_pixels)
 
     def pages() -> Iterator[Plane]:
         for header in scans:
             yield on_white(read_page(header))
 
-    with about(job.name):
-        database = build_database(pages(), load_builtin(), recipe.scanner, workers)
-    with about(job.output):
+    with about(document.name):
+        database = build_database(pages(), load_builtin(), scanner, workers)
+    with about(document.output):
         write_database(database, draft, stamp.unsealed)
         seal(draft)
     notes = tuple(f"{one.path}, page {one.page} is not used: {one.problem}" for one in headers if one.problem)
-    return Record(job.name, job.output, None, "done", time.monotonic() - started, notes=notes)
+    return [Record(document.name, document.output, None, "done", time.monotonic() - started, notes=notes)]

@@ -3,7 +3,7 @@
 import cv2
 import numpy as np
 
-from docsr_cli.finish.conversion import resampled
+from docsr_cli.finish.resampling import resampled
 from docsr_cli.image.colour import from_levels, to_levels
 from docsr_cli.image.grid import WHITE, Plane, local_mean, resize
 

@@ -1,12 +1,12 @@
 """Which outputs a command makes from which inputs. Nothing is written until the whole plan is known to be safe."""
 
 import os
+from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
-from functools import cache
+from functools import cache, cached_property
 from pathlib import Path
 
-from docsr_cli.batch.job import Job
 from docsr_cli.errors import UsageError
 from docsr_cli.files.failures import FileError
 from docsr_cli.files.finding import find_scans, identity
@@ -15,18 +15,42 @@ from docsr_cli.files.formats import FORMATS, format_by_content, format_by_suffix
 
 @dataclass(frozen=True)
 class Target:
-    """Where the outputs go: `-o` and `--format`."""
+    """Where the outputs go. Each field is the option of that name."""
 
-    path: Path
-    is_folder: bool  # it exists as one, or was typed with a closing slash
+    output: str  # as it was typed
     format: str | None = None
+
+    @property
+    def path(self) -> Path:
+        return Path(self.output)
+
+    @cached_property
+    def is_folder(self) -> bool:
+        return self.output.endswith(("/", os.sep)) or self.path.is_dir()
+
+
+@dataclass(frozen=True)
+class Document:
+    """One file to write, and the files that it is made from."""
+
+    sources: tuple[Path, ...]  # as the user knows them: the files, or the folder that they were found in
+    inputs: tuple[Path, ...]
+    output: Path
+    format: str
+    rescans: tuple[int, ...] = ()  # which simulated scans `degrade` puts in this file
     reference: Path | None = None
+
+    @property
+    def name(self) -> Path:
+        return self.sources[0]
 
 
 @dataclass
 class Plan:
-    jobs: list[Job] = field(default_factory=list)
-    failures: list[FileError] = field(default_factory=list)  # inputs that failed before they became jobs
+    documents: list[Document] = field(default_factory=list)
+    failures: list[FileError] = field(default_factory=list)  # inputs that failed before they became documents
+    passed_over: Counter[str] = field(default_factory=Counter)  # the folders' other files, by suffix
+    also_read: list[Path] = field(default_factory=list)
 
 
 @dataclass(frozen=True)
@@ -37,7 +61,7 @@ class _Item:
     in_batch: bool  # one of the contents of a folder, so that -o has to be a folder
 
 
-def plan_files(paths: Sequence[Path], target: Target, frames: int = 0) -> Plan:
+def plan_files(paths: Sequence[Path], target: Target, reference: Path | None = None, frames: int = 0) -> Plan:
     """An output for each file, and folders mirrored. `degrade` asks for one or more `frames` of each."""
     plan, items = Plan(), []
     for path in dict.fromkeys(paths):
@@ -46,12 +70,12 @@ def plan_files(paths: Sequence[Path], target: Target, frames: int = 0) -> Plan:
             items += [_Item((scan,), (scan,), scan.relative_to(path), True) for scan in _scans(path, target, plan)]
         else:
             items.append(_Item((path,), (path,), Path(path.name), len(paths) > 1))
-    for item, job in _jobs(items, target, plan):
-        plan.jobs += _frame_jobs(job, item, frames, job.output == target.path) if frames else [job]
+    for item, document in _documents(items, target, reference, plan):
+        plan.documents += _rescans(document, item, frames, document.output == target.path) if frames else [document]
     return plan
 
 
-def plan_frames(paths: Sequence[Path], target: Target) -> Plan:
+def plan_frames(paths: Sequence[Path], target: Target, reference: Path | None = None) -> Plan:
     """One output for the files given, or one for each folder that holds frames."""
     plan, items = Plan(), []
     if not any(path.is_dir() for path in paths):
@@ -62,28 +86,33 @@ def plan_frames(paths: Sequence[Path], target: Target) -> Plan:
         for path in dict.fromkeys(paths):
             _refuse_same_folder(path, target)
             items += _frame_folders(path, _scans(path, target, plan), len(paths) > 1)
-    plan.jobs = [job for _, job in _jobs(items, target, plan)]
+    plan.documents = [document for _, document in _documents(items, target, reference, plan)]
     return plan
 
 
 def plan_database(paths: Sequence[Path], output: Path) -> Plan:
     """One database from all the files."""
-    plan, target = Plan(), Target(output, False)
+    plan, target = Plan(), Target(str(output))
     if output.is_dir():
         raise UsageError(f"{output} is a folder; name the database's file, such as -o book.npz")
     scans = [scan for path in paths for scan in (_scans(path, target, plan) if path.is_dir() else [path])]
     if not plan.failures:
-        plan.jobs.append(Job(tuple(paths), tuple(dict.fromkeys(scans)), output, "npz"))
+        plan.documents.append(Document(tuple(paths), tuple(dict.fromkeys(scans)), output, "npz"))
     return plan
 
 
-def check_writes(plan: Plan, *, also_read: Iterable[Path] = (), also_written: Iterable[Path] = ()) -> None:
+def check_writes(plan: Plan, *, also_written: Iterable[Path] = ()) -> None:
     """Refuse a plan that writes one file twice, or writes to a file that it reads."""
-    read = [*also_read, *(path for job in plan.jobs for path in (*job.inputs, job.reference) if path)]
+    read = [
+        *plan.also_read,
+        *(path for document in plan.documents for path in (*document.inputs, document.reference) if path),
+    ]
     protected = {key: path for path in read if (key := identity(path))}
     real_folder = cache(os.path.realpath)
     makers: dict[tuple[str, str], Path] = {}
-    for output, source in [(job.output, job.name) for job in plan.jobs] + [(path, path) for path in also_written]:
+    for output, source in [(document.output, document.name) for document in plan.documents] + [
+        (path, path) for path in also_written
+    ]:
         if (key := identity(output)) in protected:
             raise UsageError(f"{output} would be written, but it is the input {protected[key]}; choose another name")
         place = real_folder(output.parent), output.name
@@ -98,6 +127,7 @@ def check_writes(plan: Plan, *, also_read: Iterable[Path] = (), also_written: It
 def _scans(folder: Path, target: Target, plan: Plan) -> list[Path]:
     found = find_scans(folder, without=target.path)
     plan.failures += found.unreadable
+    plan.passed_over += found.passed_over
     if not found.scans and not found.unreadable:
         plan.failures.append(FileError(folder, "the folder holds no images or PDFs; check the path"))
     return found.scans
@@ -124,15 +154,17 @@ def _frame_folders(root: Path, scans: list[Path], in_batch: bool) -> list[_Item]
     return items
 
 
-def _jobs(items: list[_Item], target: Target, plan: Plan) -> Iterator[tuple[_Item, Job]]:
-    references = _References(target.reference, len(items))
+def _documents(
+    items: list[_Item], target: Target, reference: Path | None, plan: Plan
+) -> Iterator[tuple[_Item, Document]]:
+    references = _References(reference, len(items))
     for item in items:
         try:
             output, kind = _output(item, target)
         except FileError as error:
             plan.failures.append(error)
         else:
-            yield item, Job(item.sources, item.inputs, output, kind, reference=references.find(item.name))
+            yield item, Document(item.sources, item.inputs, output, kind, reference=references.find(item.name))
 
 
 def _output(item: _Item, target: Target) -> tuple[Path, str]:
@@ -156,23 +188,23 @@ def _output(item: _Item, target: Target) -> tuple[Path, str]:
     return target.path / f"{stem}{FORMATS[kind].suffixes[0]}", kind
 
 
-def _frame_jobs(job: Job, item: _Item, frames: int, is_named: bool) -> list[Job]:
+def _rescans(document: Document, item: _Item, frames: int, is_named: bool) -> list[Document]:
     """Lay the frames out as upscale-multi reads them: pages of one file, numbered files, or a subfolder a page."""
-    if frames == 1 or (is_named and FORMATS[job.format].many_pages):
-        return [replace(job, frames=tuple(range(frames)))]
-    stem = job.output.with_suffix("")
+    if frames == 1 or (is_named and FORMATS[document.format].many_pages):
+        return [replace(document, rescans=tuple(range(frames)))]
+    stem = document.output.with_suffix("")
     prefix = stem / stem.name if item.in_batch else stem
-    names = (Path(f"{prefix}-{frame + 1:0{len(str(frames))}}{job.output.suffix}") for frame in range(frames))
-    return [replace(job, output=name, frames=(frame,)) for frame, name in enumerate(names)]
+    names = (Path(f"{prefix}-{frame + 1:0{len(str(frames))}}{document.output.suffix}") for frame in range(frames))
+    return [replace(document, output=name, rescans=(frame,)) for frame, name in enumerate(names)]
 
 
 class _References:
-    """The reference for each job: the one file, or a folder's file of the same name, whatever its suffix."""
+    """The reference for each document: the one file, or a folder's file of the same name, whatever its suffix."""
 
-    def __init__(self, path: Path | None, jobs: int) -> None:
+    def __init__(self, path: Path | None, documents: int) -> None:
         self._file = path if path and not path.is_dir() else None
-        if self._file and jobs > 1:
-            raise UsageError(f"there are {jobs} inputs, but --reference {path} is one file; give a folder")
+        if self._file and documents > 1:
+            raise UsageError(f"there are {documents} inputs, but --reference {path} is one file; give a folder")
         self._by_stem: dict[Path, list[Path]] = {}
         if path and not self._file:
             for scan in find_scans(path).scans:

@@ -4,32 +4,35 @@ import math
 from dataclasses import replace
 from pathlib import Path
 
-from docsr_cli.batch.job import PICTURED_PAGES, Job, Recipe, Record
-from docsr_cli.batch.parts import main_images
+from docsr_cli.batch.pagination import main_images
 from docsr_cli.batch.pictures import before_and_after
+from docsr_cli.batch.pipeline import Pipeline
+from docsr_cli.batch.plan import Document
+from docsr_cli.batch.records import PICTURED_PAGES, Record
 from docsr_cli.files.failures import FileError
 from docsr_cli.files.reading import check_size, read_headers, read_page
-from docsr_cli.finish.conversion import on_white, resampled
+from docsr_cli.finish.resampling import resampled
+from docsr_cli.finish.transparency import on_white
 from docsr_cli.image.grid import Plane
 from docsr_cli.image.metrics import psnr, rmse
 from docsr_cli.image.page import Header
 from docsr_cli.settings import SCALES
 
 
-def review_pages(job: Job, recipe: Recipe, records: list[Record], illustrates: bool) -> list[Record]:
-    scans, outputs = (main_images(read_headers(path)) for path in (job.inputs[0], job.output))
-    references = main_images(read_headers(job.reference)) if job.reference else []
+def review_pages(document: Document, pipeline: Pipeline, records: list[Record]) -> list[Record]:
+    scans, outputs = (main_images(read_headers(path)) for path in (document.inputs[0], document.output))
+    references = main_images(read_headers(document.reference)) if document.reference else []
     worst_first = sorted(range(len(records)), key=lambda index: -(records[index].fit_rmse or 0))
-    pictured = set(worst_first[:PICTURED_PAGES] if illustrates else ())
+    pictured = set(worst_first[:PICTURED_PAGES] if pipeline.illustrates else ())
     reviewed = []
     for index, (record, before, after) in enumerate(zip(records, scans, outputs, strict=False)):
-        if not before.problem and (job.reference or index in pictured):
+        if not before.problem and (document.reference or index in pictured):
             scan, output = on_white(read_page(before)), on_white(read_page(after))
             if index in pictured:
                 record = replace(record, pictures=record.pictures | before_and_after(scan, output, record.worst_spot))
             try:
-                if job.reference:
-                    truth = _reference(job.reference, references, after, recipe.max_pixels)
+                if document.reference:
+                    truth = _reference(document.reference, references, after, pipeline.max_pixels)
                     record = _compared(record, scan, output, truth)
             except FileError as error:
                 record = replace(record, status="failed", error=str(error))

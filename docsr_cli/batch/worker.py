@@ -1,91 +1,93 @@
-"""A worker process: it runs the tasks that its parent sends, one at a time, and dies with the parent."""
+"""Inside a worker process: it runs one task at a time, explains what goes wrong, and dies with its parent."""
 
 import gc
+import inspect
+import itertools
+import multiprocessing
 import os
+import signal
 import sys
 import threading
-import time
+import traceback
 import warnings
-from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, replace
-from multiprocessing.connection import Connection
-from queue import SimpleQueue
+from collections.abc import Iterator, MutableSequence
+from contextlib import contextmanager
+from importlib import import_module
+from pathlib import Path
 from typing import Any
 
-from docsr_cli.batch.pool import Task
-from docsr_cli.errors import DocsrError
-from docsr_cli.image.tiling import Item, Value, Workers
+from docsr_cli.errors import OUT_OF_MEMORY, DocsrError, ran_out_of_memory
 
-ITEMS_A_THREAD = 16  # in one round; fewer takes up new cores sooner, but leaves threads waiting for the round's end
-
-
-@dataclass(frozen=True)
-class GrowingWorkers(Workers):
-    """Workers that take up the cores which fall idle towards the end of a batch."""
-
-    granted: Callable[[], int] = lambda: 1
-
-    def during(self, start: float, end: float) -> "GrowingWorkers":
-        return replace(self, on_progress=super().during(start, end).on_progress)
-
-    def map(self, work: Callable[[Item], Value], items: Sequence[Item]) -> Iterator[Value]:
-        done = 0
-        while done < len(items):
-            threads = self.granted()
-            end = min(done + (ITEMS_A_THREAD * threads if threads > 1 else 1), len(items))
-            stretch = Workers(threads, self.on_progress).during(done / len(items), end / len(items))
-            yield from stretch.map(work, items[done:end])
-            done = end
+Task = tuple[str, tuple[Any, ...]]  # `module.function` in this package, and its arguments
+THREADS, SHARE = range(2)  # the gauges: the threads that the parent grants, and the finished share of the task
+_gauges: MutableSequence[float] = [1, 0]
+_pages_begun = itertools.count()
 
 
-def perform(task: Task, workers: Workers) -> Any:
-    """The task's value, or the DocsrError that it failed with."""
+def perform(task: Task) -> Any:
+    """The function's value, or a DocsrError. A function with the parameter `workers` is given its threads."""
+    module, name = task[0].split(".")
     try:
-        return task(workers)
-    except DocsrError as error:
-        return error
+        function = getattr(import_module(f"{__package__}.{module}"), name)
+        if "workers" not in inspect.signature(function).parameters:
+            return function(*task[1])
+        from docsr_cli.batch.threads import GrantedWorkers
+
+        return function(*task[1], workers=GrantedWorkers.of(_gauges))
     except Exception as error:
         if os.environ.get("DOCSR_DEBUG"):
-            sys.excepthook(*sys.exc_info())
-        cause = f"{type(error).__name__}: {error}"
-        return DocsrError(f"docsr itself failed ({cause}); please report this, with the output under DOCSR_DEBUG=1")
+            traceback.print_exc()
+        if ran_out_of_memory(error):
+            raise DocsrError(OUT_OF_MEMORY) from None
+        if isinstance(error, DocsrError):
+            raise
+        if isinstance(error, ImportError):
+            raise DocsrError(f"a library cannot be imported ({error}); install docsr again") from None
+        cause = f"docsr itself failed ({type(error).__name__}: {error})"
+        raise DocsrError(f"{cause}; please report this, with the output under DOCSR_DEBUG=1") from None
 
 
-def serve(connection: Connection) -> None:
-    """The other end of `WorkerProcess.send` and `receive`."""
-    tasks: SimpleQueue[tuple[Task, str]] = SimpleQueue()
-    sending, last_report, threads = threading.Lock(), 0.0, 1
-
-    def listen() -> None:
-        nonlocal threads
-        try:
-            while True:
-                threads, order = connection.recv()
-                if order:
-                    tasks.put(order)
-        finally:  # the connection closes however the parent ends
-            os._exit(1)
-
-    def report(share: float) -> None:
-        nonlocal last_report
-        with sending:
-            if time.monotonic() - last_report > 0.1:
-                last_report = time.monotonic()
-                connection.send((False, float(share)))
-
-    threading.Thread(target=listen, daemon=True).start()
+def begin(gauges: MutableSequence[float]) -> None:
+    global _gauges
+    _gauges = gauges
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is the parent's
+    signal.signal(signal.SIGTERM, signal.SIG_DFL)
+    with Path(os.devnull).open("wb") as nowhere:  # decoders chatter
+        for stream in (1,) if os.environ.get("DOCSR_DEBUG") else (1, 2):
+            os.dup2(nowhere.fileno(), stream)
+    threading.Thread(target=_end_with_parent, daemon=True).start()
     warnings.simplefilter("ignore")
-    gc.set_threshold(100_000)  # by default, collecting takes a good part of the time that imports do
-    while True:
-        task, folder = tasks.get()
-        os.chdir(folder)
-        result = perform(task, GrowingWorkers(threads, report, lambda: threads))
-        with sending:
-            connection.send((True, result))
-        gc.collect()
+    gc.set_threshold(500_000)  # by default, collecting takes a good part of the time that imports do
+
+
+def serve(task: Task, folder: Path) -> Any:
+    os.chdir(folder)
+    if task[0] == "page.process_page" and next(_pages_begun):
+        gc.collect()  # what the last page left in cycles
         if not gc.get_freeze_count():
             gc.freeze()  # the libraries' objects, so that later collections take no time
+    return perform(task)
 
 
-if __name__ == "__main__":
-    serve(Connection(int(sys.argv[1])))
+def preload() -> None:
+    """Import what nearly every task needs, while the parent is busy with its own start."""
+    import_module(f"{__package__}.page")
+
+
+@contextmanager
+def interrupts_held() -> Iterator[None]:
+    """A process that starts meanwhile inherits this, so that Ctrl-C does not reach it before `begin`."""
+    if sys.platform == "win32":
+        yield
+        return
+    before = signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGINT})
+    try:
+        yield
+    finally:
+        signal.pthread_sigmask(signal.SIG_SETMASK, before)
+
+
+def _end_with_parent() -> None:
+    if parent := multiprocessing.parent_process():
+        parent.join()
+        os._exit(1)

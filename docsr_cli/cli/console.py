@@ -2,50 +2,32 @@
 
 import json
 import math
-import sys
 from collections import Counter
-from contextlib import nullcontext
-from dataclasses import asdict
+from dataclasses import asdict, fields
 from typing import Any
 
 import click
 
-from docsr_cli.batch.job import Record
+from docsr_cli.batch.plan import Document, Plan
+from docsr_cli.batch.records import REPORT_ONLY, Record
+from docsr_cli.cli.progress import PageProgress, printable
 
 ALWAYS_IN_JSON = ("input", "output", "page", "status", "seconds", "fit_rmse")
-NEVER_IN_JSON = ("pruning", "worst_spot", "pictures")
-
-
-def printable(text: object) -> str:
-    """One line, in which no file name can steer the terminal or fail to encode."""
-    return "".join(letter if letter.isprintable() else ascii(letter)[1:-1] for letter in str(text))
+NEVER_IN_JSON = {field.name for field in fields(Record) if field.metadata == REPORT_ONLY}
 
 
 class Console:
-    def __init__(self, files: int, *, as_json: bool, quiet: bool) -> None:
+    def __init__(self, plan: Plan, *, as_json: bool, quiet: bool) -> None:
         self.counts: Counter[str] = Counter()
-        self._files, self._finished, self._as_json, self._quiet = files, 0, as_json, quiet
-        self._bar: Any = None
-        if sys.stderr.isatty() and not quiet:
-            from tqdm import tqdm
+        self.progress = PageProgress(len(plan.documents) + len(plan.failures), quiet)
+        self._passed_over, self._as_json, self._quiet = plan.passed_over, as_json, quiet
 
-            layout = "{percentage:3.0f}%|{bar}| {n:.1f}/{total_fmt} files [{elapsed}<{remaining}]"
-            self._bar = tqdm(total=files, bar_format=layout, leave=False, dynamic_ncols=True, smoothing=0, miniters=0)
-
-    def advance(self, under_way: float) -> None:
-        """Show this much more than the finished files."""
-        if self._bar is not None:
-            self._bar.update(max(min(self._finished + under_way, self._files) - self._bar.n, 0))
-
-    def show(self, records: list[Record]) -> None:
+    def show(self, document: Document | None, records: list[Record]) -> None:
         """The pages of one file."""
-        self._finished += 1
         statuses = {record.status for record in records}
         self.counts.update(record.status for record in records)
-        with nullcontext() if self._bar is None else self._bar.external_write_mode():
-            if self._bar is None and not self._quiet:
-                status = next(status for status in ("failed", "done", "skipped") if status in statuses)
-                click.echo(f"[{self._finished}/{self._files}] {printable(records[0].input)}: {status}", err=True)
+        status = next(status for status in ("failed", "done", "skipped") if status in statuses)
+        with self.progress.ended(document, records[0].input, len(records), status):
             for record in records:
                 page = f", page {record.page}" if len(records) > 1 else ""
                 for note in record.notes:
@@ -56,13 +38,16 @@ class Console:
                     click.echo(_json_line(record))
                 elif not record.error or record.rmse is not None:
                     click.echo(printable(f"{record.output}{page}: {_figures(record)}"))
-        self.advance(0)
 
     def close(self) -> None:
-        if self._bar is not None:
-            self._bar.close()
+        self.progress.close()
 
     def sum_up(self) -> None:
+        if self._passed_over:
+            kinds = ", ".join(
+                f"{count} {suffix or 'without a suffix'}" for suffix, count in self._passed_over.most_common()
+            )
+            click.echo(printable(f"note: passed over, as not images or PDFs: {kinds}"), err=True)
         if self.counts.total() > 1 and not self._quiet:
             click.echo(summary(self.counts), err=True)
 
@@ -82,12 +67,12 @@ def _figures(record: Record) -> str:
 
 
 def _json_line(record: Record) -> str:
-    fields = {
+    shown = {
         name: value
         for name, value in asdict(record).items()
         if name in ALWAYS_IN_JSON or (name not in NEVER_IN_JSON and value not in (None, ()))
     }
-    return json.dumps(_rounded(fields), default=str)
+    return json.dumps(_rounded(shown), default=str)
 
 
 def _rounded(value: Any) -> Any:

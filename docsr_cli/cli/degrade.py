@@ -4,16 +4,18 @@ from pathlib import Path
 
 import click
 
-from docsr_cli.batch.job import DEGRADE, Recipe
+from docsr_cli.batch.operations import Degrade
+from docsr_cli.batch.pipeline import Finishing, Pipeline
 from docsr_cli.batch.plan import Target, plan_files
 from docsr_cli.cli import options
-from docsr_cli.cli.execute import execute, open_pool
+from docsr_cli.cli.execute import execute_pages, open_pool
 from docsr_cli.settings import Scanner
 
 
-@click.command(DEGRADE, short_help="Simulate a coarse scan of a sharp page.")
+@click.command(Degrade.name, short_help="Simulate a coarse scan of a sharp page.")
 @options.inputs
-@options.destination
+@options.target
+@options.finishing
 @options.scanner
 @click.option(
     "--frames", type=click.IntRange(1, 1000), metavar="N", default=1, help="Make N scans, each moved a little."
@@ -22,7 +24,8 @@ from docsr_cli.settings import Scanner
 @options.running
 def degrade(
     inputs: tuple[Path, ...],
-    destination: options.Destination,
+    target: Target,
+    finishing: Finishing,
     scanner: Scanner,
     frames: int,
     seed: int,
@@ -33,6 +36,6 @@ def degrade(
     With --frames, -o coarse.png gives coarse-1.png, coarse-2.png and so on, -o coarse.tif gives one
     multi-page file, and a folder of pages gives a subfolder for each. upscale-multi reads all three.
     """
-    plan = plan_files(inputs, Target(Path(destination.output), destination.is_folder, destination.format), frames)
+    plan = plan_files(inputs, target, frames=frames)
     with open_pool(running) as pool:
-        execute(plan, Recipe(DEGRADE, scanner.over(None), mode=destination.mode, seed=seed), pool, running)
+        execute_pages(plan, Pipeline(Degrade(scanner.over(None), seed), finishing, running.max_pixels), pool, running)

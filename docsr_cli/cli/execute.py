@@ -1,18 +1,20 @@
 """Carrying out a plan: the one path by which every command writes its files and reports on them."""
 
 from contextlib import AbstractContextManager, closing
-from dataclasses import replace
+from functools import partial
 
 import click
 
-from docsr_cli.batch.flow import Run, failure_record, job_flow
-from docsr_cli.batch.job import Recipe, Record
-from docsr_cli.batch.plan import Plan, check_writes
-from docsr_cli.batch.pool import LocalPool, Pool
-from docsr_cli.batch.schedule import Schedule
+from docsr_cli.batch.checks import Checks
+from docsr_cli.batch.executor import LocalPool, Pool
+from docsr_cli.batch.pipeline import Pipeline
+from docsr_cli.batch.plan import Document, Plan, check_writes
+from docsr_cli.batch.records import Record, failure_record
+from docsr_cli.batch.run import Run, Step, draft_pages, run_documents, update
 from docsr_cli.cli.console import Console
-from docsr_cli.cli.options import Checks, Running
+from docsr_cli.cli.options import Running
 from docsr_cli.cli.report import Report
+from docsr_cli.files.staging import sweep
 
 NO_CHECKS = Checks()
 
@@ -25,23 +27,36 @@ def open_pool(running: Running) -> AbstractContextManager[Pool]:
     return closing(LocalPool(running.jobs))
 
 
-def execute(plan: Plan, recipe: Recipe, pool: Pool, running: Running, checks: Checks = NO_CHECKS) -> None:
-    """Ends the command, with exit code 1 if any page failed."""
-    database = [recipe.database.path] if recipe.database else []
-    check_writes(plan, also_read=database, also_written=[checks.report] if checks.report else [])
-    report = Report(checks.report, running.overwrite) if checks.report else None
-    recipe = replace(recipe, max_pixels=running.max_pixels)
-    run = Run(recipe, running.overwrite, bool(checks.reference), checks.max_rmse, illustrates=bool(report))
-    with closing(Console(len(plan.jobs) + len(plan.failures), as_json=running.as_json, quiet=running.quiet)) as console:
+def execute_pages(plan: Plan, pipeline: Pipeline, pool: Pool, running: Running, checks: Checks = NO_CHECKS) -> None:
+    """For the commands that turn pages into pages."""
 
-        def on_result(records: list[Record]) -> None:
-            console.show(records)
+    def step(document: Document, run: Run) -> list[Record]:
+        records = update(document, run, pipeline.settings, partial(draft_pages, pipeline))
+        if document.reference or checks.report:
+            records = pool.submit("review.review_pages", document, pipeline, records).result()
+        return [checks.judged(record, document) for record in records]
+
+    execute(plan, step, pool, running, checks)
+
+
+def execute(plan: Plan, step: Step, pool: Pool, running: Running, checks: Checks = NO_CHECKS) -> None:
+    """Ends the command, with exit code 1 if any page failed."""
+    check_writes(plan, also_written=[checks.report] if checks.report else [])
+    report = Report(checks.report, running.overwrite) if checks.report else None
+    for folder in {document.output.parent for document in plan.documents}:
+        sweep(folder)
+    with closing(Console(plan, as_json=running.as_json, quiet=running.quiet)) as console:
+
+        def show(document: Document | None, records: list[Record]) -> None:
+            console.show(document, records)
             if report:
                 report.add(records)
 
         for failure in plan.failures:
-            on_result([failure_record(failure)])
-        Schedule(pool, on_result, console.advance).run(job_flow(job, run) for job in plan.jobs)
+            show(None, [failure_record(failure)])
+        with closing(run_documents(plan.documents, step, Run(pool, console.progress, running.overwrite))) as ended:
+            for document, records in ended:
+                show(document, records)
     console.sum_up()
     if report:
         report.write()

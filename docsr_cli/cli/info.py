@@ -2,16 +2,13 @@
 
 import json
 from contextlib import closing
-from functools import partial
 from pathlib import Path
 
 import click
 
-from docsr_cli.batch import tasks
-from docsr_cli.batch.pool import LocalPool
-from docsr_cli.batch.schedule import run_one
+from docsr_cli.batch.executor import LocalPool, call
 from docsr_cli.cli import options
-from docsr_cli.cli.console import printable
+from docsr_cli.cli.progress import printable
 from docsr_cli.errors import DocsrError
 from docsr_cli.files.failures import about
 from docsr_cli.files.finding import find_scans
@@ -28,20 +25,20 @@ def info(inputs: tuple[Path, ...], max_pixels: int, as_json: bool) -> None:
         for path in (scan for given in inputs for scan in (given.is_dir() and find_scans(given).scans or [given])):
             try:
                 with about(path):
-                    pages = run_one(pool, partial(tasks.inspect, path, max_pixels))
+                    pages = call(pool, "description.describe_file", path, max_pixels)
             except DocsrError as error:
                 click.echo(f"error: {printable(error)}", err=True)
                 all_read = False
                 pages = [{"input": str(path), "status": "failed", "error": str(error)}] if as_json else []
-            for facts in pages:
-                click.echo(json.dumps(facts) if as_json else _listing(facts))
+            for properties in pages:
+                click.echo(json.dumps(properties) if as_json else _listing(properties))
     click.get_current_context().exit(0 if all_read else 1)
 
 
-def _listing(facts: dict[str, object]) -> str:
-    rows = {name.replace("_", " "): _words(name, value) for name, value in facts.items() if name != "input"}
+def _listing(properties: dict[str, object]) -> str:
+    rows = {name.replace("_", " "): _words(name, value) for name, value in properties.items() if name != "input"}
     width = max(map(len, rows))
-    return "\n".join([printable(facts["input"]), *(f"  {name:{width}}  {words}" for name, words in rows.items())])
+    return "\n".join([printable(properties["input"]), *(f"  {name:{width}}  {words}" for name, words in rows.items())])
 
 
 def _words(name: str, value: object) -> str:

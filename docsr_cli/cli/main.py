@@ -1,19 +1,15 @@
-"""The entry point: signals, and a head start for the first worker."""
+"""The entry point: signals, then the command."""
 
 import signal
 import sys
 
-from docsr_cli.batch.pool import start_spare_worker
+from docsr_cli.cli.group import docsr
 
 
 def main() -> None:
-    for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
-        if signal.getsignal(number) != signal.SIG_IGN:  # as under nohup
+    for number in (getattr(signal, name, None) for name in ("SIGINT", "SIGTERM", "SIGHUP")):
+        if number and signal.getsignal(number) != signal.SIG_IGN:  # as under nohup
             signal.signal(number, _stop)
-    if len(sys.argv) > 2 and not {"-h", "--help", "--scheduler"} & set(sys.argv):
-        start_spare_worker()
-    from docsr_cli.cli.group import docsr
-
     docsr(prog_name="docsr")
 
 

@@ -2,7 +2,6 @@
 
 import functools
 import math
-import os
 from collections.abc import Callable
 from dataclasses import dataclass, fields
 from pathlib import Path
@@ -10,22 +9,13 @@ from typing import Any
 
 import click
 
-from docsr_cli.batch.job import MAX_PIXELS
+from docsr_cli.batch.checks import Checks
+from docsr_cli.batch.pipeline import MAX_PIXELS, Finishing
+from docsr_cli.batch.plan import Target
 from docsr_cli.settings import DEFAULT_SCALE, Scanner
 
 Command = Callable[..., Any]
 PATH = click.Path(path_type=Path, readable=False)
-
-
-@dataclass(frozen=True)
-class Destination:
-    output: str
-    format: str | None = None
-    mode: str | None = None
-
-    @property
-    def is_folder(self) -> bool:
-        return self.output.endswith(os.sep) or Path(self.output).is_dir()
 
 
 @dataclass(frozen=True)
@@ -38,20 +28,13 @@ class Running:
     quiet: bool
 
 
-@dataclass(frozen=True)
-class Checks:
-    reference: Path | None = None
-    max_rmse: float | None = None
-    report: Path | None = None
-
-
 def _bundle(name: str, kind: Any, *options: Callable[[Command], Command]) -> Callable[[Command], Command]:
     """A decorator that adds the options, and passes their values as the dataclass `kind` under `name`."""
 
     def decorate(command: Command) -> Command:
         @functools.wraps(command)
         def bundled(**values: Any) -> Any:
-            bundle = kind(**{field.name: values.pop(field.name) for field in fields(kind)})
+            bundle = kind(**{field.name: values.pop(field.name) for field in fields(kind) if field.name in values})
             return command(**values, **{name: bundle})
 
         return together(*options)(bundled)
@@ -96,15 +79,19 @@ max_pixels = click.option(
     default=MAX_PIXELS,
     help=f"Refuse a page that would have more pixels.  [default: {MAX_PIXELS // 10**6} million]",
 )
-destination = _bundle(
-    "destination",
-    Destination,
+target = _bundle(
+    "target",
+    Target,
     output("A folder, or for one result a file, whose suffix picks the format."),
     click.option(
         "--format",
         type=click.Choice(["png", "tiff", "jpeg", "pdf"], case_sensitive=False),
         help="The format of the files in an output folder.  [default: each input's own]",
     ),
+)
+finishing = _bundle(
+    "finishing",
+    Finishing,
     click.option("--mode", type=click.Choice(["gray", "bilevel"]), help="Convert to grey, or to black and white."),
 )
 scanner = _bundle(

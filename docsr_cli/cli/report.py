@@ -9,8 +9,9 @@ from dataclasses import replace
 from importlib import resources
 from pathlib import Path
 
-from docsr_cli.batch.job import PICTURED_PAGES, Record
-from docsr_cli.cli.console import printable, summary
+from docsr_cli.batch.records import PICTURED_PAGES, Record
+from docsr_cli.cli.console import summary
+from docsr_cli.cli.progress import printable
 from docsr_cli.errors import UsageError
 from docsr_cli.files.failures import about
 from docsr_cli.files.formats import first_bytes

@@ -1,18 +1,19 @@
 """`docsr upscale-single` and `docsr upscale-multi`, which differ in their methods and in how inputs are grouped."""
 
+from collections.abc import Callable
 from dataclasses import replace
-from functools import partial
 from pathlib import Path
 from typing import Any
 
 import click
 
-from docsr_cli.batch import tasks
-from docsr_cli.batch.job import UPSCALE_MULTI, UPSCALE_SINGLE, DatabaseFile, Recipe
-from docsr_cli.batch.plan import Target, plan_files, plan_frames
-from docsr_cli.batch.schedule import run_one
+from docsr_cli.batch.checks import Checks
+from docsr_cli.batch.executor import call
+from docsr_cli.batch.operations import DatabaseFile, UpscaleMulti, UpscaleSingle
+from docsr_cli.batch.pipeline import Finishing, Pipeline
+from docsr_cli.batch.plan import Plan, Target, plan_files, plan_frames
 from docsr_cli.cli import options
-from docsr_cli.cli.execute import execute, open_pool
+from docsr_cli.cli.execute import execute_pages, open_pool
 from docsr_cli.errors import UsageError
 from docsr_cli.files.stamp import content_hash
 from docsr_cli.settings import MULTI_METHODS, PATCH_SIZE, SINGLE_METHODS, Scanner
@@ -21,7 +22,8 @@ from docsr_cli.settings import MULTI_METHODS, PATCH_SIZE, SINGLE_METHODS, Scanne
 def _upscale_options(methods: tuple[str, ...]) -> options.Command:
     return options.together(
         options.inputs,
-        options.destination,
+        options.target,
+        options.finishing,
         click.option("--db", type=options.PATH, help="A database from build-db.  [default: the built-in examples]"),
         click.option(
             "--dpi",
@@ -37,7 +39,7 @@ def _upscale_options(methods: tuple[str, ...]) -> options.Command:
     )
 
 
-@click.command(UPSCALE_SINGLE, short_help="Upscale each page from one scan of it.")
+@click.command(UpscaleSingle.name, short_help="Upscale each page from one scan of it.")
 @_upscale_options(SINGLE_METHODS)
 def upscale_single(**values: Any) -> None:
     """Upscale each page from one scan of it.
@@ -45,10 +47,10 @@ def upscale_single(**values: Any) -> None:
     INPUTS are images, scanned PDFs or folders, which are mirrored under -o. Blur and noise that
     nobody gives are estimated from each page. Run again, it skips what is up to date.
     """
-    _upscale(UPSCALE_SINGLE, **values)
+    _upscale(UpscaleSingle, plan_files, **values)
 
 
-@click.command(UPSCALE_MULTI, short_help="Join several scans of one page.")
+@click.command(UpscaleMulti.name, short_help="Join several scans of one page.")
 @_upscale_options(MULTI_METHODS)
 @click.option(
     "--patch-size",
@@ -64,32 +66,32 @@ def upscale_multi(**values: Any) -> None:
     INPUTS are the frames of one page: files, one multi-page file, or a folder. A folder of
     subfolders is a batch. Several multi-page files are passes over one document.
     """
-    _upscale(UPSCALE_MULTI, **values)
+    _upscale(UpscaleMulti, plan_frames, **values)
 
 
 def _upscale(
-    command: str,
+    kind: type[UpscaleSingle],
+    planner: Callable[[tuple[Path, ...], Target, Path | None], Plan],
     *,
     inputs: tuple[Path, ...],
-    destination: options.Destination,
+    target: Target,
+    finishing: Finishing,
     db: Path | None,
     dpi: float | None,
     scanner: Scanner,
-    method: str,
-    checks: options.Checks,
+    checks: Checks,
     running: options.Running,
-    patch_size: int | None = None,
+    **operation_fields: Any,
 ) -> None:
     if dpi and scanner.scale:
         raise UsageError("--dpi and --scale both set the output's size; give one of them")
-    if checks.max_rmse is not None and not checks.reference:
-        raise UsageError("--max-rmse has nothing to measure against; add --reference")
-    target = Target(Path(destination.output), destination.is_folder, destination.format, checks.reference)
-    plan = (plan_frames if command == UPSCALE_MULTI else plan_files)(inputs, target)
+    plan = planner(inputs, target, checks.reference)
+    plan.also_read += [db] if db else []
     database = DatabaseFile(db, content_hash([db])) if db else None
     with open_pool(running) as pool:
-        scanner = scanner.over(run_one(pool, partial(tasks.stored_scanner, database)) if database else None)
+        scanner = scanner.over(call(pool, "databases.stored_scanner", database) if database else None)
         if dpi and not database:
             scanner = replace(scanner, scale=None)
-        recipe = Recipe(command, scanner, method, patch_size, database, dpi, destination.mode)
-        execute(plan, recipe, pool, running, checks)
+        operation = kind(scanner, db=database, dpi=dpi, **operation_fields)
+        pipeline = Pipeline(operation, finishing, running.max_pixels, illustrates=bool(checks.report))
+        execute_pages(plan, pipeline, pool, running, checks)

@@ -2,6 +2,7 @@
 
 import os
 import re
+from collections import Counter
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -15,6 +16,7 @@ Identity = tuple[int, int]
 class Found:
     scans: list[Path] = field(default_factory=list)
     unreadable: list[FileError] = field(default_factory=list)  # folders that could not be listed
+    passed_over: Counter[str] = field(default_factory=Counter)  # the other files, by suffix
 
 
 def identity(path: Path) -> Identity | None:
@@ -28,8 +30,8 @@ def identity(path: Path) -> Identity | None:
 
 def natural_key(name: str) -> tuple[list[int | str], str]:
     """Sorts page2 before page10."""
-    pieces = re.split(r"([0-9]+)", name.casefold())
-    return [int(piece) if index % 2 else piece for index, piece in enumerate(pieces)], name
+    chunks = re.split(r"([0-9]+)", name.casefold())
+    return [int(chunk) if index % 2 else chunk for index, chunk in enumerate(chunks)], name
 
 
 def find_scans(folder: Path, *, without: Path | None = None) -> Found:
@@ -49,6 +51,8 @@ def find_scans(folder: Path, *, without: Path | None = None) -> Found:
                 walk(path, closed | {identity(path)})
             elif not is_folder and format_by_suffix(path):
                 found.scans.append(path)
+            elif not is_folder:
+                found.passed_over[path.suffix.lower()] += 1
 
     walk(folder, frozenset({identity(folder), identity(without or folder)}))
     return found

@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 from PIL import Image
 
-from docsr_cli.files import encoding
+from docsr_cli.batch import page
 
 
 def tree(folder):
@@ -128,6 +128,6 @@ def test_a_full_disk_leaves_the_old_output_and_no_litter(here, scans, fast, monk
 
     fast("scans/a.png -o out/")
     before = (here / "out/a.png").read_bytes()
-    monkeypatch.setattr(encoding, "encode", fill_up)
+    monkeypatch.setattr(page, "encode", fill_up)
     assert "out/a.png: No space left on device; free" in fast("scans/a.png -o out --scale 3", code=1).stderr
     assert tree("out") == ["a.png"] and (here / "out/a.png").read_bytes() == before

@@ -5,7 +5,7 @@ import pytest
 import tifffile
 from PIL import Image, ImageCms, ImageSequence, JpegImagePlugin
 
-from docsr_cli.finish.conversion import thresholded
+from docsr_cli.finish.modes import thresholded
 
 
 @pytest.mark.parametrize(

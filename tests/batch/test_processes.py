@@ -15,9 +15,8 @@ from pathlib import Path
 import psutil
 import pytest
 
-from docsr_cli.batch.pool import LocalPool, WorkerLost
-from docsr_cli.batch.schedule import Schedule
-from docsr_cli.batch.worker import GrowingWorkers
+from docsr_cli.batch.executor import LocalPool, WorkerLost
+from docsr_cli.batch.threads import GrantedWorkers
 
 FAST = ["upscale-single", "--method", "fast", "--json"]
 
@@ -69,25 +68,21 @@ class Crash:
 
 
 def test_a_task_that_kills_its_worker_fails_alone():
-    def flow(task):
-        try:
-            return (yield [task])[0]
-        except WorkerLost as error:
-            return error
-
-    results = []
     with closing(LocalPool(2)) as pool:
-        Schedule(pool, results.append, print).run(map(flow, [bool, Crash(), bool, bool]))
-    assert results.count(True) == 3 and sum("worker died" in str(result) for result in results) == 1
+        futures = [pool.submit("pipeline.assignments", value) for value in ({"a": 1}, Crash(), {"b": 2}, {"c": 3})]
+        assert isinstance(futures.pop(1).exception(), WorkerLost)
+        assert [future.result() for future in futures] == [["a=1"], ["b=2"], ["c=3"]]
 
 
-def test_cores_that_fall_idle_join_a_page_that_is_under_way():
-    granted, shares = iter([1, 1, 3]), []
-    workers = GrowingWorkers(1, shares.append, lambda: next(granted)).during(0.5, 1)
-    results = list(workers.map(lambda item: (item, threading.current_thread()), range(10)))
-    assert [item for item, _ in results] == list(range(10))
-    assert [thread is threading.current_thread() for _, thread in results] == [True] * 2 + [False] * 8
-    assert shares == pytest.approx([0.55 + 0.05 * step for step in range(10)])
+def test_cores_that_fall_idle_join_a_page_at_its_next_stage():
+    gauges = [1, 0]
+    workers = GrantedWorkers.of(gauges)
+    assert set(workers.during(0, 0.5).map(lambda _: threading.current_thread(), range(4))) == {
+        threading.current_thread()
+    }
+    assert gauges == [1, 0.5]
+    gauges[0] = 3
+    assert workers.during(0.5, 1).threads == 3
 
 
 def test_a_killed_run_resumes_to_the_same_files(archive, command, start, wait_until):

@@ -4,38 +4,38 @@ import json
 import math
 from pathlib import Path
 
-from docsr_cli.batch.parts import main_images
+from docsr_cli.batch.pagination import main_images
 from docsr_cli.files.database import load_builtin, load_database
 from docsr_cli.files.failures import about
 from docsr_cli.files.formats import FORMATS, first_bytes
 from docsr_cli.files.reading import check_size, read_headers, read_page
 from docsr_cli.files.stamp import read_stamp
-from docsr_cli.finish.conversion import on_white
+from docsr_cli.finish.transparency import on_white
 from docsr_cli.image.page import Header
 from docsr_cli.network.inspection import estimate_scanner
 
 
 def describe_file(path: Path, max_pixels: int) -> list[dict[str, object]]:
-    """Facts about a database, or about each page of a scan, as plain values."""
+    """The properties of a database, or of each page of a scan, as plain values."""
     if path.suffix.lower() == ".npz" or first_bytes(path).startswith(b"PK"):
         pages = [load_database(path).describe()]
     else:
         pages = [_describe_page(header, max_pixels) for header in main_images(read_headers(path))]
     stamp = read_stamp(path)
     origin = {"made_by": f"docsr {stamp.settings}"} if stamp else {}
-    described = [{"input": str(path)} | facts | origin for facts in pages]
+    described = [{"input": str(path)} | properties | origin for properties in pages]
     return json.loads(json.dumps(described, default=lambda value: value.tolist()))  # NumPy's numbers become Python's
 
 
 def _describe_page(header: Header, max_pixels: int) -> dict[str, object]:
-    facts: dict[str, object] = {"page": header.page, "format": FORMATS[header.format].name}
+    properties: dict[str, object] = {"page": header.page, "format": FORMATS[header.format].name}
     if header.problem:
-        return facts | {"note": header.problem}
+        return properties | {"note": header.problem}
     check_size(header, math.prod(header.size), max_pixels)
     page = read_page(header)
     with about(header.path, header.page):
         estimate = estimate_scanner(on_white(page), load_builtin().guide)
-    return facts | {
+    return properties | {
         "width": page.size[0],
         "height": page.size[1],
         "dpi": page.dpi and [round(dpi, 2) for dpi in page.dpi],

@@ -1,0 +1,162 @@
+"""What each command does to one page. An operation's fields are the command's options, and go into the stamp.
+
+The parent process imports this, so the numerical core is imported only when an operation is applied.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import TYPE_CHECKING, ClassVar
+
+from docsr_cli.errors import DocsrError
+from docsr_cli.files.failures import FileError
+from docsr_cli.image.page import Dpi, Header, Page
+from docsr_cli.settings import SCALES, Scanner
+
+if TYPE_CHECKING:
+    from docsr_cli.image.grid import Plane
+    from docsr_cli.image.result import Result
+    from docsr_cli.image.tiling import Workers
+
+DPI_TOLERANCE = 0.998  # page boxes are rounded, so a 300 dpi scan in a PDF often measures 299.7
+
+
+@dataclass(frozen=True)
+class Geometry:
+    """How large a page's result is."""
+
+    scale: int
+    size: tuple[int, int]  # upright
+    dpi: Dpi | None
+    peak_pixels: int  # the most that the page has on its way
+    passes_through: bool = False  # it is fine enough as it is
+
+
+@dataclass(frozen=True)
+class DatabaseFile:
+    path: Path
+    content: str  # a hash
+
+    def __str__(self) -> str:
+        return self.content
+
+
+@dataclass(frozen=True)
+class Operation:
+    scanner: Scanner
+
+    name: ClassVar[str]
+    keeps_bilevel: ClassVar[bool] = True  # a 1-bit page comes out as one
+    needs_whole_pages: ClassVar[bool] = False  # it cannot leave a PDF's page as it is, or take its images one by one
+
+    def group(self, files: list[list[Header]]) -> list[tuple[Header, ...]]:
+        """The frames that each result is made from."""
+        return [(header,) for header in files[0]]
+
+    def geometry(self, scan: Header | Page) -> Geometry:
+        """Asked of a header, to refuse a file before any work, and again of the decoded page."""
+        raise NotImplementedError
+
+    def apply(
+        self, frames: Sequence[Page], geometry: Geometry, rescan: int, workers: Workers
+    ) -> tuple[Page, Result | None]:
+        """The first frame with new pixels, and the evidence for them. The caller resamples it, and its alpha."""
+        raise NotImplementedError
+
+
+@dataclass(frozen=True)
+class UpscaleSingle(Operation):
+    """The scanner's scale is None where `dpi` chooses one for each page."""
+
+    method: str
+    db: DatabaseFile | None
+    dpi: float | None
+
+    name = "upscale-single"
+
+    def geometry(self, scan: Header | Page) -> Geometry:
+        (width, height), scale = scan.size, self.scanner.scale
+        if self.dpi is None and scale:
+            dpi = scan.dpi and (scan.dpi[0] * scale, scan.dpi[1] * scale)
+            return Geometry(scale, (width * scale, height * scale), dpi, width * height * scale**2)
+        if self.dpi is None or scan.dpi is None:
+            raise DocsrError("its resolution is unknown, so --dpi has no start; use --scale")
+        needed = DPI_TOLERANCE * self.dpi / min(scan.dpi)
+        if needed <= 1:
+            return Geometry(1, scan.size, scan.dpi, width * height, passes_through=True)
+        scale = scale or next((scale for scale in SCALES if scale >= needed), SCALES[-1])
+        size = max(round(width * self.dpi / scan.dpi[0]), 1), max(round(height * self.dpi / scan.dpi[1]), 1)
+        return Geometry(scale, size, (self.dpi, self.dpi), max(width * height * scale**2, size[0] * size[1]))
+
+    def apply(self, frames: Sequence[Page], geometry: Geometry, rescan: int, workers: Workers) -> tuple[Page, Result]:
+        from docsr_cli.finish.transparency import visible_colour
+
+        scans = [visible_colour(frame) for frame in frames]
+        result = self._upscale(scans, replace(self.scanner, scale=geometry.scale), workers)
+        return replace(frames[0], pixels=result.pixels), result
+
+    def _upscale(self, scans: list[Plane], scanner: Scanner, workers: Workers) -> Result:
+        from docsr_cli.batch.databases import load_builtin, loaded
+        from docsr_cli.single.upscale import upscale_single
+
+        db = loaded(self.db) if self.db else None
+        return upscale_single(scans[0], load_builtin(), db, scanner=scanner, method=self.method, workers=workers)
+
+
+@dataclass(frozen=True)
+class UpscaleMulti(UpscaleSingle):
+    patch_size: int
+
+    name = "upscale-multi"
+    needs_whole_pages = True
+
+    def group(self, files: list[list[Header]]) -> list[tuple[Header, ...]]:
+        """The pages of one file, or the same page of several."""
+        for headers in files:
+            if len(headers) != len({header.page for header in headers}):
+                raise FileError(
+                    headers[0].path, "a page is made of several images; render the PDF first, with pdftoppm"
+                )
+            if len(headers) != len(files[0]):
+                cause = f"its page count is {len(headers)}, but that of {files[0][0].path} is {len(files[0])}"
+                raise FileError(headers[0].path, f"{cause}; every pass must hold the same pages")
+        return [tuple(files[0])] if len(files) == 1 else list(zip(*files, strict=True))
+
+    def _upscale(self, scans: list[Plane], scanner: Scanner, workers: Workers) -> Result:
+        from docsr_cli.batch.databases import load_builtin, loaded
+        from docsr_cli.multi.upscale import upscale_multi
+
+        db = loaded(self.db) if self.db else None
+        return upscale_multi(
+            scans, load_builtin(), db, scanner=scanner, method=self.method, patch_size=self.patch_size, workers=workers
+        )
+
+
+@dataclass(frozen=True)
+class Degrade(Operation):
+    seed: int
+
+    name = "degrade"
+    keeps_bilevel = False
+
+    def geometry(self, scan: Header | Page) -> Geometry:
+        (width, height), scale = scan.size, self.scanner.scale or 1
+        dpi = scan.dpi and (scan.dpi[0] / scale, scan.dpi[1] / scale)
+        return Geometry(scale, (width // scale, height // scale), dpi, width * height)
+
+    def apply(self, frames: Sequence[Page], geometry: Geometry, rescan: int, workers: Workers) -> tuple[Page, None]:
+        """Every rescan has a seed of its own, so that any one can be made without those before it."""
+        import numpy as np
+
+        from docsr_cli.finish.transparency import visible_colour
+        from docsr_cli.inverse.degrade import degrade
+        from docsr_cli.inverse.model import ScanModel
+
+        (page,), scanner, (width, height) = frames, self.scanner, geometry.size
+        model = ScanModel(geometry.scale, scanner.blur or 0, scanner.noise or 0, scanner.kernel)
+        seed = int(np.random.SeedSequence([self.seed, rescan]).generate_state(1)[0]) if rescan else self.seed
+        *_, pixels = degrade(visible_colour(page), model, frames=2 if rescan else 1, seed=seed)
+        alpha = None if page.alpha is None else page.alpha[: height * geometry.scale, : width * geometry.scale]
+        return replace(page, pixels=pixels, alpha=alpha), None

@@ -1,0 +1,108 @@
+"""One page's way, in a worker: read, restore, finish, measure, encode."""
+
+import math
+import shutil
+import time
+from dataclasses import replace
+from pathlib import Path
+
+from docsr_cli.batch.checkpoint import PageResult
+from docsr_cli.batch.operations import Geometry
+from docsr_cli.batch.pagination import PageTask
+from docsr_cli.batch.pictures import misfit_map, worst_spot
+from docsr_cli.batch.pipeline import Pipeline
+from docsr_cli.batch.records import FrameRecord, Record
+from docsr_cli.files.encoding import encode
+from docsr_cli.files.failures import about
+from docsr_cli.files.formats import FORMATS
+from docsr_cli.files.piece import Piece
+from docsr_cli.files.reading import check_size, read_page
+from docsr_cli.finish.modes import greyed, thresholded
+from docsr_cli.finish.resampling import eight_bit, resampled
+from docsr_cli.image.page import Orientation, Page
+from docsr_cli.image.result import Result
+from docsr_cli.image.tiling import Workers
+
+
+def process_page(task: PageTask, pipeline: Pipeline, folder: Path, workers: Workers) -> PageResult:
+    """Leave the finished page in `folder`, compressed for its format."""
+    started = time.monotonic()
+    with about(task.name, task.header.page):
+        frames, geometry = read_frames(task, pipeline)
+        scan = page = frames[0]
+        record = Record(task.name, task.output, task.header.page, "done", scale=geometry.scale)
+        if geometry.passes_through:
+            record = replace(record, fit_rmse=0.0, notes=("passed through: it is fine enough",))
+        else:
+            page, result = pipeline.operation.apply(frames, geometry, task.rescan, workers)
+            record = _measured(record, result, task, pipeline) if result else record
+            del result  # it holds the pixels, which finishing replaces
+        page = _finished(page, scan, geometry, task, pipeline)
+    with about(task.output):
+        is_unchanged = geometry.passes_through and not pipeline.finishing.mode
+        encoded = _encoded(page, task, folder / "page", is_unchanged)
+    if task.format == "pdf" and not task.in_place and not page.dpi:
+        note = "its resolution is unknown, so the PDF page is laid out at 300 dpi"
+        record = replace(record, notes=(*record.notes, note))
+    return PageResult(encoded, replace(record, seconds=time.monotonic() - started))
+
+
+def read_frames(task: PageTask, pipeline: Pipeline) -> tuple[list[Page], Geometry]:
+    """The decoded frames and the result's geometry, unless the output's format cannot hold that result."""
+    frames = [greyed(read_page(header), pipeline.finishing.mode) for header in task.frames]
+    scan, kind = frames[0], FORMATS[task.format]
+    geometry, sample = pipeline.operation.geometry(scan), scan.pixels[:1, :1]
+    check_size(task.header, geometry.peak_pixels, pipeline.max_pixels)
+    kind.check_extent(1, geometry.size)
+    kind.check_pixels(replace(scan, pixels=sample > 0 if _ends_bilevel(scan, task, pipeline) else eight_bit(sample)))
+    return frames, geometry
+
+
+def _ends_bilevel(scan: Page, task: PageTask, pipeline: Pipeline) -> bool:
+    mode = pipeline.finishing.mode
+    stays_bilevel = scan.bits == 1 and not mode and pipeline.operation.keeps_bilevel
+    return mode == "bilevel" or task.header.is_mask or stays_bilevel
+
+
+def _finished(page: Page, scan: Page, geometry: Geometry, task: PageTask, pipeline: Pipeline) -> Page:
+    """The restored page at its final size and depth."""
+    pixels = resampled(page.pixels, geometry.size)
+    if _ends_bilevel(scan, task, pipeline):
+        pixels = pixels >= 128 if scan.bits == 1 else thresholded(pixels)
+    alpha = None if page.alpha is None else resampled(page.alpha, geometry.size)
+    return replace(page, pixels=pixels, alpha=alpha, dpi=geometry.dpi)
+
+
+def _measured(record: Record, result: Result, task: PageTask, pipeline: Pipeline) -> Record:
+    """The record, with the evidence for the result."""
+    frames, in_one_file = [], task.header.page != task.frames[-1].page
+    for header, report in zip(task.frames, result.frames, strict=False):
+        name = f"{header.path}, page {header.page}" if in_one_file else str(header.path)
+        shift = float(report.shift_px[0]), float(report.shift_px[1])
+        frames.append(FrameRecord(name, shift, float(report.turn_degrees), float(report.weight), report.left_out))
+    return replace(
+        record,
+        fit_rmse=float(result.fit_rmse),
+        blur=float(result.blur),
+        noise=float(result.noise),
+        frames=tuple(frames),
+        notes=tuple(f"frame {frame.input} is left out: {frame.left_out}" for frame in frames if frame.left_out),
+        pruning=tuple((float(step.kept), float(step.disagreement)) for step in result.pruning),
+        worst_spot=worst_spot(result.misfit) if pipeline.illustrates else None,
+        pictures={"misfit": misfit_map(result.misfit)} if pipeline.illustrates else {},
+    )
+
+
+def _encoded(page: Page, task: PageTask, path: Path, is_unchanged: bool) -> Piece | None:
+    """An unchanged JPEG is copied, and an unchanged image in a PDF stays where it is."""
+    header = task.header
+    if is_unchanged and task.in_place:
+        return None
+    path.parent.mkdir(exist_ok=True)
+    if is_unchanged and header.format == task.format == "jpeg" and header.orientation == Orientation():
+        return Piece(shutil.copyfile(header.path, path), page.size, page.dpi, page.channels, page.bits)
+    if task.in_place:
+        stored = header.orientation.stored
+        page = replace(page, pixels=stored(page.pixels), alpha=None if page.alpha is None else stored(page.alpha))
+    was_jpeg = header.jpeg_bytes or (math.inf if header.format == "jpeg" else 0)
+    return encode(page, task.format, path, jpeg_budget=was_jpeg * math.prod(page.size) / math.prod(header.size))

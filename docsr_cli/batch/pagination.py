@@ -1,0 +1,110 @@
+"""Dividing a document into tasks, one for each image to make, from its files' headers alone."""
+
+import math
+from dataclasses import dataclass, replace
+from itertools import groupby
+from pathlib import Path
+
+from docsr_cli.batch.pipeline import Pipeline
+from docsr_cli.batch.plan import Document
+from docsr_cli.files.failures import FileError, about
+from docsr_cli.files.formats import FORMATS
+from docsr_cli.files.reading import check_size, read_headers
+from docsr_cli.image.page import Header
+
+
+@dataclass(frozen=True)
+class PageTask:
+    """One image to make. A page of a PDF may have none, or several."""
+
+    name: Path  # of the input, as the user knows it
+    output: Path
+    format: str
+    position: int  # its page's index in the output
+    frames: tuple[Header, ...]  # one, except for upscale-multi
+    rescan: int = 0  # which of degrade's scans
+    in_place: bool = False  # it replaces its image inside a copy of the PDF
+
+    @property
+    def header(self) -> Header:
+        return self.frames[0]
+
+
+@dataclass(frozen=True)
+class SourcePage:
+    """Where a page of the output comes from."""
+
+    name: Path
+    number: int
+    header: Header  # of its largest scan
+    in_place: bool
+    notes: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class Contents:
+    pages: list[SourcePage]
+    tasks: list[PageTask]
+
+
+def paginate(document: Document, pipeline: Pipeline) -> Contents:
+    """It refuses whatever the headers show to be impossible."""
+    operation, files = pipeline.operation, [read_headers(path) for path in document.inputs]
+    groups = operation.group(files)
+    rescans = document.rescans or (0,)
+    if len(rescans) > 1 and len(groups) > 1:
+        raise FileError(document.name, "the frames of several pages do not go in one file; give -o a folder")
+    keeps_pages = len(groups) == len(files[0]) and len(rescans) == 1
+    in_place = document.format == files[0][0].format == "pdf" and keeps_pages
+    contents, sizes = Contents([], []), {}
+    for number, on_page in groupby(groups, lambda frames: frames[0].page):
+        images = list(on_page)
+        for frames in images:
+            sizes[frames[0]] = _checked_size(frames, in_place, pipeline)
+        notes = tuple(dict.fromkeys(f"left as it was: {first.problem}" for first, *_ in images if first.problem))
+        (main,) = main_images([frames[0] for frames in images])
+        for rescan in rescans:
+            task = PageTask(document.name, document.output, document.format, len(contents.pages), (), rescan, in_place)
+            contents.tasks.extend(replace(task, frames=frames) for frames in images if not frames[0].problem)
+            contents.pages.append(SourcePage(document.name, number + rescans.index(rescan), main, in_place, notes))
+    with about(document.name):
+        for size in sizes.values():
+            FORMATS[document.format].check_extent(len(contents.pages), size)
+    return _once_each(contents, sizes) if in_place else contents
+
+
+def main_images(headers: list[Header]) -> list[Header]:
+    """The largest scan on each page."""
+    pages = groupby(headers, lambda header: header.page)
+    return [max(page, key=lambda header: (not header.problem, math.prod(header.size))) for _, page in pages]
+
+
+def _checked_size(frames: tuple[Header, ...], in_place: bool, pipeline: Pipeline) -> tuple[int, int]:
+    """The size of the result of these frames, if there can be one."""
+    first, operation = frames[0], pipeline.operation
+    for header in frames:
+        if operation.needs_whole_pages and header.problem:
+            raise FileError(header.path, f"{header.problem}; render the PDF first, with pdftoppm", header.page)
+    if not operation.needs_whole_pages and not in_place and not first.whole_page:
+        cause = "the page holds more than one plain scan, and an image file would lose the rest; write a PDF"
+        raise FileError(first.path, cause, first.page)
+    if first.problem:
+        return first.size
+    with about(first.path, first.page):
+        geometry = operation.geometry(first)
+    for header in frames:
+        share = math.prod(header.size) / max(math.prod(first.size), 1)
+        check_size(header, round(share * geometry.peak_pixels), pipeline.max_pixels)
+    return geometry.size
+
+
+def _once_each(contents: Contents, sizes: dict[Header, tuple[int, int]]) -> Contents:
+    """An image that a PDF draws several times is made once, at the largest size that is asked of it."""
+    pages = list(contents.pages)
+    chosen: dict[object, PageTask] = {}
+    for task in sorted(contents.tasks, key=lambda task: -math.prod(sizes[task.header])):
+        first, page = chosen.setdefault(task.header.address, task), pages[task.position]
+        note = f"an image is shared with page {first.header.page}, and is replaced with it"
+        if first.position != task.position and note not in page.notes:
+            pages[task.position] = replace(page, notes=(*page.notes, note))
+    return Contents(pages, sorted(chosen.values(), key=lambda task: task.position))

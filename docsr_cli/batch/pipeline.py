@@ -1,0 +1,53 @@
+"""The options that decide what happens to a page, and the text that stands for them in an output's stamp."""
+
+import hashlib
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+
+from docsr_cli.batch.operations import Operation
+from docsr_cli.version import __version__
+
+MAX_PIXELS = 600_000_000
+WEIGHTS = Path(__file__).parents[1] / "network"
+
+
+@dataclass(frozen=True)
+class Finishing:
+    """What follows the operation. Each field is the option of that name."""
+
+    mode: str | None = None
+
+
+@dataclass(frozen=True)
+class Pipeline:
+    """All that `process_page` needs to know beyond the page."""
+
+    operation: Operation
+    finishing: Finishing
+    max_pixels: int = MAX_PIXELS
+    illustrates: bool = False  # there is a --report
+
+    @property
+    def settings(self) -> str:
+        options = vars(self.operation.scanner) | vars(self.operation) | vars(self.finishing)
+        return describe(self.operation.name, options | {"scanner": None})
+
+
+def describe(command: str, options: dict[str, object]) -> str:
+    """The version, the command, the options that are set, and the weights' hash."""
+    return " ".join([__version__, command, *assignments(options), f"weights={weights_hash()}"])
+
+
+def assignments(options: dict[str, object]) -> list[str]:
+    """name=value for each option that is set."""
+    return [
+        f"{name.replace('_', '-')}={','.join(map(str, value)) if isinstance(value, tuple) else value}"
+        for name, value in options.items()
+        if value is not None and value is not False and value != ()
+    ]
+
+
+@cache
+def weights_hash() -> str:
+    return hashlib.sha256(b"".join(path.read_bytes() for path in sorted(WEIGHTS.glob("*.npz")))).hexdigest()[:12]
