@@ -6,14 +6,18 @@ from typing import Any
 
 import numba
 from numba.core.caching import FunctionCache
+from numba.core.runtime import rtsys
 
 
 class _DispensableCache(FunctionCache):
     """Numba's own cache raises if its files are damaged or the disk is full. This one costs a recompile."""
 
     def load_overload(self, sig: Any, target_context: Any) -> Any:
+        """Numba's own method first sets up the whole compiler, which takes longer than a small page does."""
+        rtsys.initialize(target_context)
+        load = self._load_overload
         try:
-            return super().load_overload(sig, target_context)
+            return load(sig, target_context)
         except Exception:  # unpickling raises errors of every type
             with suppress(OSError):
                 self.flush()

@@ -56,6 +56,12 @@ def call(pool: Pool, function: str, *arguments: Any) -> Any:
     return future.result()
 
 
+def default_workers() -> int:
+    """One for each core, or as many as a container's memory holds."""
+    limit = memory_limit()
+    return min(max(limit // WORKER_BYTES, 1), usable_cores()) if limit else usable_cores()
+
+
 class WorkerProcess:
     """A process that starts with its first task, and again after its death."""
 
@@ -108,9 +114,7 @@ class LocalPool:
     """Workers on this machine. They share its cores, so that a page takes up those that no other needs."""
 
     def __init__(self, jobs: int | None) -> None:
-        self._cores = count = jobs or usable_cores()
-        if not jobs and (limit := memory_limit()):
-            count = min(max(limit // WORKER_BYTES, 1), count)
+        self._cores, count = jobs or usable_cores(), jobs or default_workers()
         self.slots = min(count + (count > 1), MOST_SLOTS)
         self._workers = [WorkerProcess() for _ in range(count)]
         self._idle: LifoQueue[WorkerProcess] = LifoQueue()

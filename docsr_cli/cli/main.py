@@ -1,15 +1,18 @@
 """The entry point: signals, then the command."""
 
+import gc
 import signal
 import sys
-
-from docsr_cli.cli.group import docsr
 
 
 def main() -> None:
     for number in (getattr(signal, name, None) for name in ("SIGINT", "SIGTERM", "SIGHUP")):
         if number and signal.getsignal(number) != signal.SIG_IGN:  # as under nohup
             signal.signal(number, _stop)
+    gc.set_threshold(100_000)  # by default, collecting takes a good part of the time that imports do
+    from docsr_cli.cli.group import docsr
+
+    gc.freeze()  # nor are the modules searched at the exit
     docsr(prog_name="docsr")
 
 

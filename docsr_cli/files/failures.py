@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from docsr_cli.errors import DocsrError, UsageError
+from docsr_cli.errors import OUT_OF_MEMORY, DocsrError, UsageError
 
 NEXT_STEPS = {
     errno.ENOENT: "check the path",
@@ -42,7 +42,7 @@ def about(path: Path, page: int | None = None) -> Iterator[None]:
     except DocsrError as error:
         raise FileError(path, str(error), page) from error
     except MemoryError as error:
-        raise FileError(path, "there is not enough memory; use fewer --jobs or a smaller scale", page) from error
+        raise FileError(path, OUT_OF_MEMORY, page) from error
     except OSError as error:
         step = NEXT_STEPS.get(error.errno or 0, "check the disk and run again")
         raise FileError(path, f"{error.strerror or error}; {step}", page) from error
@@ -56,7 +56,7 @@ def decoding(
     with about(path, page):
         try:
             yield
-        except (DocsrError, MemoryError):
+        except (DocsrError, MemoryError, ImportError):
             raise
         except Exception as error:
             if isinstance(error, OSError) and error.errno not in (None, errno.EINVAL):

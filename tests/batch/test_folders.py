@@ -36,6 +36,7 @@ def test_a_tree_is_mirrored(scans, fast, printed):
     for status in ("done", "skipped"):
         result = fast("scans -o scans/sharp")
         assert statuses(result) == [status] * 6 and "\x1b" not in result.output
+        assert "passed over, as not images or PDFs: 1 .txt\n" in result.stderr
     assert tree("scans/sharp") == [odd, "a.png", "box/b.TIF", "c.png", "d.v1.png", "x" * 251 + ".png"]
 
 

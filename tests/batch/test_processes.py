@@ -102,7 +102,8 @@ def test_ctrl_c_leaves_only_whole_files(archive, command, start, wait_until):
     wait_until(lambda: list(archive.glob("stopped/.docsr-*")))
     os.killpg(run.pid, signal.SIGINT)
     assert "Traceback" not in run.communicate()[1] and run.returncode == 130
-    assert contents(archive / "stopped").items() < contents(archive / "expected").items()
+    left = {name: data for name, data in contents(archive / "stopped").items() if not name.endswith(".pages")}
+    assert left.items() < contents(archive / "expected").items()
 
 
 def test_runs_side_by_side_share_a_folder(archive, command, start):
@@ -159,6 +160,6 @@ def test_a_terminal_gets_a_bar(archive, command):
     subprocess.run(
         [*command, *FAST, "scans", "-o", "expected"], cwd=archive, check=True, stdout=subprocess.PIPE, stderr=theirs
     )
-    assert b"/13 files" in os.read(ours, 1000)
+    assert b"/13 pages" in os.read(ours, 1000)
     os.close(ours)
     os.close(theirs)
