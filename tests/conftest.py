@@ -20,7 +20,7 @@ from docsr_cli.cli import execute, group, info
 class InlinePool:
     """Runs tasks in this process, which spares each test the start of a worker."""
 
-    slots = 1
+    cores = slots = 1
 
     def __init__(self, jobs):
         self._thread = ThreadPoolExecutor(1)

@@ -1,47 +1,53 @@
 """Joining a document's finished pages into its file, in a worker."""
 
-import math
 from dataclasses import replace
+from itertools import groupby
 from pathlib import Path
 
 from docsr_cli.batch.checkpoint import PageResult
-from docsr_cli.batch.pagination import Contents
+from docsr_cli.batch.pagination import Contents, SourcePage
 from docsr_cli.batch.pipeline import Pipeline
 from docsr_cli.batch.plan import Document
 from docsr_cli.batch.records import Record
 from docsr_cli.files.failures import about
+from docsr_cli.files.piece import Piece
 from docsr_cli.files.stamp import Stamp
 from docsr_cli.files.writing import write_pages
+from docsr_cli.image.page import Header
 
 
 def assemble(
     document: Document, contents: Contents, results: list[PageResult], pipeline: Pipeline, stamp: Stamp, draft: Path
 ) -> list[Record]:
     """Write the draft, and return a record for each of its pages."""
-    records = _page_records(document, contents, results)
-    stamp = replace(stamp, fits=tuple(record.fit_rmse for record in records))
-    encoded = [(task, result.encoded) for task, result in zip(contents.tasks, results, strict=True) if result.encoded]
+    records = contents.page_records(document, [result.record for result in results])
+    legibility = tuple((record.legibility, record.cause) for record in records)
+    stamp = replace(stamp, fits=tuple(record.fit_rmse for record in records), legibility=legibility)
+    images: list[list[tuple[Header, Piece]]] = [[] for _ in contents.pages]
+    for task, result in zip(contents.tasks, results, strict=True):
+        images[task.position] += [(task.header, result.encoded)] if result.encoded else []
+    sections = [list(pages) for _, pages in groupby(range(len(images)), lambda at: _copied_from(contents.pages[at]))]
+    is_plain = len(sections) == 1 and not (contents.pages[0].in_place and document.pages)
+    drafts: list[tuple[Path, list[int] | None]] = []
     with about(document.output):
-        if not contents.pages[0].in_place:
-            write_pages([page for _, page in encoded], document.format, stamp, draft)
-            return records
-        from docsr_cli.files.pdf_writing import replace_images
+        for section in sections:
+            first, path = section[0], draft if is_plain else draft.with_name(f"section-{len(drafts)}")
+            own = [image for position in section for image in images[position]]
+            if source := _copied_from(contents.pages[first]):
+                from docsr_cli.files.pdf_writing import replace_images
 
-        notes = replace_images(document.inputs[0], {task.header.address: page for task, page in encoded}, stamp, draft)
-    return [replace(records[0], notes=(*records[0].notes, *notes)), *records[1:]]
+                notes = replace_images(source, {header.address: page for header, page in own}, stamp, path)
+                records[first] = replace(records[first], notes=(*records[first].notes, *notes))
+            else:
+                write_pages([page for _, page in own], document.format, stamp, path)
+            drafts.append((path, [contents.pages[position].number for position in section] if source else None))
+        if not is_plain:
+            from docsr_cli.files.pdf_joining import join_pdfs
 
-
-def _page_records(document: Document, contents: Contents, results: list[PageResult]) -> list[Record]:
-    """A PDF page may have no image, or several, of which the largest speaks for it."""
-    images: list[list[Record]] = [[] for _ in contents.pages]
-    pairs = zip(contents.tasks, results, strict=True)
-    for task, result in sorted(pairs, key=lambda pair: -math.prod(pair[0].header.size)):
-        images[task.position].append(result.record)
-    records = []
-    for page, own in zip(contents.pages, images, strict=True):
-        record = own[0] if own else Record(page.name, document.output, page.number, "skipped")
-        seconds, notes = sum(image.seconds for image in own), (*record.notes, *page.notes)
-        records.append(
-            replace(record, input=page.name, output=document.output, page=page.number, seconds=seconds, notes=notes)
-        )
+            join_pdfs(drafts, stamp, draft)
     return records
+
+
+def _copied_from(page: SourcePage) -> Path | None:
+    """A run of pages from one PDF is written as a copy of it, and a run of any others as a new file."""
+    return page.header.path if page.in_place else None

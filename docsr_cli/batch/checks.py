@@ -15,6 +15,7 @@ class Checks:
 
     reference: Path | None = None
     max_rmse: float | None = None
+    min_legibility: float | None = None
     report: Path | None = None
 
     def __post_init__(self) -> None:
@@ -22,14 +23,18 @@ class Checks:
             raise UsageError("--max-rmse has nothing to measure against; add --reference")
 
     def judged(self, record: Record, document: Document) -> Record:
-        cause = None
-        if self.reference and not document.reference:
+        cause, reference = None, document.references[record.input]
+        if self.reference and not reference:
             cause = "the reference folder has no file of this name; add one"
             if self.max_rmse is None:
-                return replace(record, notes=(*record.notes, cause))
+                record, cause = replace(record, notes=(*record.notes, cause)), None
         elif self.max_rmse is not None and record.rmse is not None and record.rmse > self.max_rmse:
-            cause = f"the RMSE is {record.rmse:.2f}, above --max-rmse {self.max_rmse:g}"
-            cause += f"; compare it with {document.reference}"
+            cause = f"the RMSE is {record.rmse:.2f}, above --max-rmse {self.max_rmse:g}; compare it with {reference}"
+        # The stamp keeps three decimals, and a skipped page must be judged as it was when it was made.
+        if not cause and record.legibility is not None and round(record.legibility, 3) < (self.min_legibility or 0):
+            why = f" ({record.cause})" if record.cause else ""
+            cause = f"its legibility is {record.legibility:.2f}{why}, below --min-legibility {self.min_legibility:g}"
+            cause += "; look at the result, or scan it again"
         if not cause:
             return record
         return replace(record, status="failed", error=str(FileError(record.input, cause, record.page)))

@@ -77,7 +77,7 @@ class ClusterPool:
                 cause = f"the scheduler at {self._address} has gone; start it and run again, finished pages are kept"
                 raise DocsrError(cause) from error
             self.slots, self._counted = min(max(2 * threads, 2), MOST_SLOTS), now
-            self._staffed = now if threads else self._staffed
+            self.cores, self._staffed = max(threads, 1), now if threads else self._staffed
         if now - self._staffed > PATIENCE_SECONDS:
             raise DocsrError(f"the cluster at {self._address} has no workers; start some and run again")
         return 0

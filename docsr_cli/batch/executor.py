@@ -36,6 +36,7 @@ class Stopped(Exception):
 
 
 class Pool(Protocol):
+    cores: int
     slots: int  # how many tasks keep it busy
 
     def submit(self, function: str, *arguments: Any) -> Future[Any]:
@@ -114,7 +115,7 @@ class LocalPool:
     """Workers on this machine. They share its cores, so that a page takes up those that no other needs."""
 
     def __init__(self, jobs: int | None) -> None:
-        self._cores, count = jobs or usable_cores(), jobs or default_workers()
+        self.cores, count = jobs or usable_cores(), jobs or default_workers()
         self.slots = min(count + (count > 1), MOST_SLOTS)
         self._workers = [WorkerProcess() for _ in range(count)]
         self._idle: LifoQueue[WorkerProcess] = LifoQueue()
@@ -156,6 +157,6 @@ class LocalPool:
     def _count(self, change: int) -> None:
         with self._counting:
             self._unfinished += change
-            threads = max(self._cores // min(max(self._unfinished, 1), len(self._workers)), 1)
+            threads = max(self.cores // min(max(self._unfinished, 1), len(self._workers)), 1)
             for process in self._workers:
                 process.gauges[THREADS] = threads

@@ -9,7 +9,6 @@ from pathlib import Path
 from docsr_cli.batch.checkpoint import PageResult
 from docsr_cli.batch.operations import Geometry
 from docsr_cli.batch.pagination import PageTask
-from docsr_cli.batch.pictures import misfit_map, worst_spot
 from docsr_cli.batch.pipeline import Pipeline
 from docsr_cli.batch.records import FrameRecord, Record
 from docsr_cli.files.encoding import encode
@@ -35,7 +34,7 @@ def process_page(task: PageTask, pipeline: Pipeline, folder: Path, workers: Work
             record = replace(record, fit_rmse=0.0, notes=("passed through: it is fine enough",))
         else:
             page, result = pipeline.operation.apply(frames, geometry, task.rescan, workers)
-            record = _measured(record, result, task, pipeline) if result else record
+            record = _measured(record, result, task) if result else record
             del result  # it holds the pixels, which finishing replaces
         page = _finished(page, scan, geometry, task, pipeline)
     with about(task.output):
@@ -73,7 +72,7 @@ def _finished(page: Page, scan: Page, geometry: Geometry, task: PageTask, pipeli
     return replace(page, pixels=pixels, alpha=alpha, dpi=geometry.dpi)
 
 
-def _measured(record: Record, result: Result, task: PageTask, pipeline: Pipeline) -> Record:
+def _measured(record: Record, result: Result, task: PageTask) -> Record:
     """The record, with the evidence for the result."""
     frames, in_one_file = [], task.header.page != task.frames[-1].page
     for header, report in zip(task.frames, result.frames, strict=False):
@@ -87,9 +86,6 @@ def _measured(record: Record, result: Result, task: PageTask, pipeline: Pipeline
         noise=float(result.noise),
         frames=tuple(frames),
         notes=tuple(f"frame {frame.input} is left out: {frame.left_out}" for frame in frames if frame.left_out),
-        pruning=tuple((float(step.kept), float(step.disagreement)) for step in result.pruning),
-        worst_spot=worst_spot(result.misfit) if pipeline.illustrates else None,
-        pictures={"misfit": misfit_map(result.misfit)} if pipeline.illustrates else {},
     )
 
 

@@ -2,11 +2,14 @@
 
 import math
 from dataclasses import dataclass, replace
+from functools import lru_cache
 from itertools import groupby
 from pathlib import Path
 
 from docsr_cli.batch.pipeline import Pipeline
 from docsr_cli.batch.plan import Document
+from docsr_cli.batch.records import Record
+from docsr_cli.batch.selection import PageRanges
 from docsr_cli.files.failures import FileError, about
 from docsr_cli.files.formats import FORMATS
 from docsr_cli.files.reading import check_size, read_headers
@@ -46,11 +49,58 @@ class Contents:
     pages: list[SourcePage]
     tasks: list[PageTask]
 
+    def page_records(self, document: Document, of_tasks: list[Record]) -> list[Record]:
+        """A record for each page. Of several images on one, the largest speaks for it."""
+        images: list[list[Record]] = [[] for _ in self.pages]
+        pairs = zip(self.tasks, of_tasks, strict=True)
+        for task, record in sorted(pairs, key=lambda pair: -math.prod(pair[0].header.size)):
+            images[task.position].append(record)
+        records = []
+        for page, own in zip(self.pages, images, strict=True):
+            record = own[0] if own else Record(page.name, None, None, "skipped")
+            record = replace(record, seconds=sum(image.seconds for image in own), notes=(*record.notes, *page.notes))
+            records.append(replace(record, input=page.name, output=document.output, page=page.number))
+        return records
+
 
 def paginate(document: Document, pipeline: Pipeline) -> Contents:
     """It refuses whatever the headers show to be impossible."""
-    operation, files = pipeline.operation, [read_headers(path) for path in document.inputs]
-    groups = operation.group(files)
+    whole = Contents([], [])
+    for member in document.members:
+        contents = _paginate_member(member, pipeline)
+        whole.tasks.extend(replace(task, position=len(whole.pages) + task.position) for task in contents.tasks)
+        whole.pages.extend(contents.pages)
+    return whole
+
+
+def page_numbers(document: Document, pipeline: Pipeline) -> list[int]:
+    """The input's pages that the document holds."""
+    groups = pipeline.operation.group([_selected(path, document.pages) for path in document.inputs])
+    return sorted({frames[0].page for frames in groups})
+
+
+def _selected(path: Path, pages: PageRanges | None) -> list[Header]:
+    headers = _headers(path)
+    if not (wanted := [header for header in headers if pages is None or header.page in pages]):
+        raise FileError(path, f"its last page is {headers[-1].page}, so --pages {pages} leaves none; choose others")
+    return wanted
+
+
+def _headers(path: Path) -> list[Header]:
+    with about(path):
+        status = path.stat()
+    return _headers_of_version(path, (status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns))
+
+
+@lru_cache(maxsize=4)
+def _headers_of_version(path: Path, version: object) -> list[Header]:
+    """--split asks for a long file's headers once for each of its pages."""
+    return read_headers(path)
+
+
+def _paginate_member(document: Document, pipeline: Pipeline) -> Contents:
+    files = [_selected(path, document.pages) for path in document.inputs]
+    groups = pipeline.operation.group(files)
     rescans = document.rescans or (0,)
     if len(rescans) > 1 and len(groups) > 1:
         raise FileError(document.name, "the frames of several pages do not go in one file; give -o a folder")
@@ -67,6 +117,9 @@ def paginate(document: Document, pipeline: Pipeline) -> Contents:
             task = PageTask(document.name, document.output, document.format, len(contents.pages), (), rescan, in_place)
             contents.tasks.extend(replace(task, frames=frames) for frames in images if not frames[0].problem)
             contents.pages.append(SourcePage(document.name, number + rescans.index(rescan), main, in_place, notes))
+    if document.pages and document.pages.goes_beyond(last := _headers(document.inputs[0])[-1].page):
+        end = contents.pages[-1]
+        contents.pages[-1] = replace(end, notes=(*end.notes, f"--pages goes beyond its last page, {last}"))
     with about(document.name):
         for size in sizes.values():
             FORMATS[document.format].check_extent(len(contents.pages), size)

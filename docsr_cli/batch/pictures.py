@@ -3,35 +3,27 @@
 import cv2
 import numpy as np
 
+from docsr_cli.batch.records import Box
 from docsr_cli.finish.resampling import resampled
-from docsr_cli.image.colour import from_levels, to_levels
-from docsr_cli.image.grid import WHITE, Plane, local_mean, resize
+from docsr_cli.image.colour import from_levels, luminance, to_levels
+from docsr_cli.image.grid import WHITE, Plane, resize
 
 CROP = (480, 300)  # output pixels
 THUMBNAIL = 300  # pixels on the longer side
-FULL_RED = 24  # the misfit, in grey levels, at which the map is fully red
+CELLS = 7  # a side, of the grid in which the most detailed part is sought
 
 
-def worst_spot(misfit: Plane) -> tuple[float, float]:
-    """Where the fit is poorest, as shares of the page's width and height."""
-    row, column = np.unravel_index(np.argmax(local_mean(misfit.astype(np.float32), 3)), misfit.shape)
-    return float(column + 0.5) / misfit.shape[1], float(row + 0.5) / misfit.shape[0]
+def before_and_after(scan: Plane, output: Plane, place: Box | None) -> tuple[dict[str, bytes], Box]:
+    """The same window in both pages and the whole page small, and where that window is.
 
-
-def misfit_map(misfit: Plane) -> bytes:
-    """A red veil to lay over the page, the denser the poorer the fit."""
-    veil = np.full((*misfit.shape, 4), (40, 30, 220, 0), np.uint8)
-    veil[..., 3] = 200 * np.clip(misfit / FULL_RED, 0, 1) ** 2
-    return cv2.imencode(".png", veil)[1].tobytes()
-
-
-def before_and_after(scan: Plane, output: Plane, spot: tuple[float, float] | None) -> dict[str, bytes]:
-    """The same window around `spot` (else the middle) in both pages, and the whole page small."""
+    It lies around `place`, or else where the scan has most detail.
+    """
+    spot = ((place[0] + place[2]) / 2, (place[1] + place[3]) / 2) if place else _most_detailed(scan)
     coarse, fine = [], []
     for axis in (1, 0):
         have, factor = scan.shape[1 - axis], output.shape[1 - axis] / scan.shape[1 - axis]
         length = min(max(round(CROP[axis] / factor), 1), have)
-        start = int(np.clip((spot[axis] if spot else 0.5) * have - length / 2, 0, have - length))
+        start = int(np.clip(spot[axis] * have - length / 2, 0, have - length))
         coarse.append(slice(start, start + length))
         fine.append(slice(round(start * factor), round((start + length) * factor)))
     after = _shown(output[tuple(fine)])
@@ -42,7 +34,17 @@ def before_and_after(scan: Plane, output: Plane, spot: tuple[float, float] | Non
         "after": (".png", after),
         "page": (".jpg", _shown(small)),
     }
-    return {role: cv2.imencode(suffix, pixels)[1].tobytes() for role, (suffix, pixels) in pictures.items()}
+    (rows, columns), (height, width) = coarse, scan.shape[:2]
+    window = columns.start / width, rows.start / height, columns.stop / width, rows.stop / height
+    return {role: cv2.imencode(suffix, pixels)[1].tobytes() for role, (suffix, pixels) in pictures.items()}, window
+
+
+def _most_detailed(scan: Plane) -> tuple[float, float]:
+    """As shares of the page's width and height."""
+    grey = luminance(np.ascontiguousarray(scan[:: max(len(scan) // 500, 1)]))
+    detail = resize(np.abs(np.diff(grey, prepend=grey[:, :1])), (CELLS, CELLS), cv2.INTER_AREA)
+    row, column = np.unravel_index(np.argmax(detail), detail.shape)
+    return float(column + 0.5) / CELLS, float(row + 0.5) / CELLS
 
 
 def _shown(pixels: Plane) -> Plane:

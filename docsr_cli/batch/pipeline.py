@@ -26,7 +26,6 @@ class Pipeline:
     operation: Operation
     finishing: Finishing
     max_pixels: int = MAX_PIXELS
-    illustrates: bool = False  # there is a --report
 
     @property
     def settings(self) -> str:

@@ -7,9 +7,10 @@ from dataclasses import dataclass, field, replace
 from functools import cache, cached_property
 from pathlib import Path
 
+from docsr_cli.batch.selection import PageRanges
 from docsr_cli.errors import UsageError
 from docsr_cli.files.failures import FileError
-from docsr_cli.files.finding import find_scans, identity
+from docsr_cli.files.finding import find_scans, identity, natural_key
 from docsr_cli.files.formats import FORMATS, format_by_content, format_by_suffix
 
 
@@ -19,6 +20,13 @@ class Target:
 
     output: str  # as it was typed
     format: str | None = None
+    pages: PageRanges | None = None
+    join: bool = False
+    split: bool = False
+
+    def __post_init__(self) -> None:
+        if self.join and self.split:
+            raise UsageError("--join and --split contradict each other; give one of them")
 
     @property
     def path(self) -> Path:
@@ -39,10 +47,21 @@ class Document:
     format: str
     rescans: tuple[int, ...] = ()  # which simulated scans `degrade` puts in this file
     reference: Path | None = None
+    pages: PageRanges | None = None  # of each input
+    joined: tuple["Document", ...] = ()  # under --join, what would otherwise have been files of their own
 
     @property
     def name(self) -> Path:
         return self.sources[0]
+
+    @property
+    def members(self) -> tuple["Document", ...]:
+        return self.joined or (self,)
+
+    @cached_property
+    def references(self) -> dict[Path, Path | None]:
+        """By the name of each member."""
+        return {member.name: member.reference for member in self.members}
 
 
 @dataclass
@@ -51,6 +70,9 @@ class Plan:
     failures: list[FileError] = field(default_factory=list)  # inputs that failed before they became documents
     passed_over: Counter[str] = field(default_factory=Counter)  # the folders' other files, by suffix
     also_read: list[Path] = field(default_factory=list)
+    stdin: Path | None = None  # the files that stand for pipes
+    stdout: Path | None = None
+    prints_to_stderr: bool = False
 
 
 @dataclass(frozen=True)
@@ -72,7 +94,7 @@ def plan_files(paths: Sequence[Path], target: Target, reference: Path | None = N
             items.append(_Item((path,), (path,), Path(path.name), len(paths) > 1))
     for item, document in _documents(items, target, reference, plan):
         plan.documents += _rescans(document, item, frames, document.output == target.path) if frames else [document]
-    return plan
+    return _joined(plan, paths, target) if target.join else plan
 
 
 def plan_frames(paths: Sequence[Path], target: Target, reference: Path | None = None) -> Plan:
@@ -87,25 +109,38 @@ def plan_frames(paths: Sequence[Path], target: Target, reference: Path | None = 
             _refuse_same_folder(path, target)
             items += _frame_folders(path, _scans(path, target, plan), len(paths) > 1)
     plan.documents = [document for _, document in _documents(items, target, reference, plan)]
-    return plan
+    return _joined(plan, paths, target) if target.join else plan
 
 
 def plan_database(paths: Sequence[Path], output: Path) -> Plan:
     """One database from all the files."""
     plan, target = Plan(), Target(str(output))
-    if output.is_dir():
-        raise UsageError(f"{output} is a folder; name the database's file, such as -o book.npz")
+    if output.is_dir() or str(output) == "-":
+        raise UsageError(f"{output} is a folder or a pipe; name the database's file, such as -o book.npz")
     scans = [scan for path in paths for scan in (_scans(path, target, plan) if path.is_dir() else [path])]
     if not plan.failures:
         plan.documents.append(Document(tuple(paths), tuple(dict.fromkeys(scans)), output, "npz"))
     return plan
 
 
+def split_pages(document: Document, numbers: Sequence[int]) -> list[Document]:
+    """--split: a file for each of these pages of the document."""
+    output = document.output
+    return [
+        replace(
+            document,
+            output=output.with_stem(f"{output.stem}-{number:04}"),
+            pages=PageRanges(((number, number),)) if len(numbers) > 1 else document.pages,
+        )
+        for number in numbers
+    ]
+
+
 def check_writes(plan: Plan, *, also_written: Iterable[Path] = ()) -> None:
     """Refuse a plan that writes one file twice, or writes to a file that it reads."""
     read = [
         *plan.also_read,
-        *(path for document in plan.documents for path in (*document.inputs, document.reference) if path),
+        *(path for document in plan.documents for path in (*document.inputs, *document.references.values()) if path),
     ]
     protected = {key: path for path in read if (key := identity(path))}
     real_folder = cache(os.path.realpath)
@@ -122,6 +157,20 @@ def check_writes(plan: Plan, *, also_written: Iterable[Path] = ()) -> None:
                 "rename one of them, or give them different output folders"
             )
         makers[place] = source
+
+
+def _joined(plan: Plan, paths: Sequence[Path], target: Target) -> Plan:
+    """One document for all, unless an input has failed already: it would be missing from it."""
+
+    def in_order(path: Path) -> list[object]:
+        return [natural_key(name) for name in path.parts]
+
+    if plan.failures:
+        return replace(plan, documents=[])
+    members = tuple(sorted(plan.documents, key=lambda member: in_order(member.name)))
+    inputs = tuple(path for member in members for path in member.inputs)
+    whole = Document(tuple(sorted(paths, key=in_order)), inputs, target.path, members[0].format, pages=target.pages)
+    return replace(plan, documents=[replace(whole, joined=members)])
 
 
 def _scans(folder: Path, target: Target, plan: Plan) -> list[Path]:
@@ -164,14 +213,21 @@ def _documents(
         except FileError as error:
             plan.failures.append(error)
         else:
-            yield item, Document(item.sources, item.inputs, output, kind, reference=references.find(item.name))
+            yield item, Document(item.sources, item.inputs, output, kind, (), references.find(item.name), target.pages)
 
 
 def _output(item: _Item, target: Target) -> tuple[Path, str]:
     named = None if target.is_folder else format_by_suffix(target.path)
-    if item.in_batch and not target.is_folder and (named or target.path.is_file()):
-        raise UsageError(f"there are several inputs or a folder, but -o {target.path} names a file; give -o a folder")
-    if not item.in_batch and not target.is_folder and (target.path.suffix or target.path.is_file()):
+    if target.join and not (named and FORMATS[named].many_pages):
+        raise UsageError(
+            f"--join writes one PDF or TIFF; give -o a name that ends in .pdf or .tif, not {target.output}"
+        )
+    is_one_file = target.join or not item.in_batch
+    if not is_one_file and not target.is_folder and (named or target.path.is_file()):
+        raise UsageError(
+            f"there are several inputs or a folder, but -o {target.path} names a file; give -o a folder, or add --join"
+        )
+    if is_one_file and not target.is_folder and (target.path.suffix or target.path.is_file()):
         kind = named or target.format
         if kind is None or FORMATS[kind].written_as:
             suffixes = ", ".join(known.suffixes[0] for known in FORMATS.values() if not known.written_as)

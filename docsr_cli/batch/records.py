@@ -7,6 +7,7 @@ from docsr_cli.files.failures import FileError
 
 PICTURED_PAGES = 200  # in a report; the rest are rows of a table
 REPORT_ONLY = {"report_only": True}  # marks a field that --json leaves out
+Box = tuple[float, float, float, float]  # left, top, right and bottom, as shares of the page's width and height
 
 
 @dataclass(frozen=True)
@@ -22,17 +23,19 @@ class FrameRecord:
 
 @dataclass(frozen=True)
 class Record:
-    """One page's line of --json, where a field after `fit_rmse` appears only if it has a value."""
+    """One page's line of --json, where a field after `legibility` appears only if it has a value."""
 
     input: Path
     output: Path | None
     page: int | None  # of the input
-    status: str  # done, skipped or failed
+    status: str  # done, skipped or failed; in a dry run, planned
     seconds: float = 0.0
     fit_rmse: float | None = None
     legibility: float | None = None
     cause: str | None = None  # why somebody should look at the page
     scale: int | None = None
+    width: int | None = None  # of the result, in a dry run
+    height: int | None = None
     blur: float | None = None
     noise: float | None = None
     rmse: float | None = None
@@ -42,12 +45,15 @@ class Record:
     error: str | None = None
     notes: tuple[str, ...] = ()
     frames: tuple[FrameRecord, ...] = ()
-    # The share of the examples that is kept, and their disagreement, after each round.
-    pruning: tuple[tuple[float, float], ...] = field(default=(), metadata=REPORT_ONLY)
-    # Where the fit is poorest, as shares of the width and height.
-    worst_spot: tuple[float, float] | None = field(default=None, metadata=REPORT_ONLY)
+    differences: tuple[Box, ...] = ()  # where the frames show other marks than the first
+    shown_part: Box | None = field(default=None, metadata=REPORT_ONLY)  # in the pictures before and after
     # PNG or JPEG files, by role.
     pictures: dict[str, bytes] = field(default_factory=dict, metadata=REPORT_ONLY)
+
+    @property
+    def concern(self) -> float:
+        """Failures rank highest, then pages with a cause, and among equals the less legible."""
+        return 4 * bool(self.error) + 2 * bool(self.cause) - (1 if self.legibility is None else self.legibility)
 
 
 def failure_record(error: FileError) -> Record:

@@ -2,9 +2,9 @@
 
 import math
 from dataclasses import replace
-from pathlib import Path
+from functools import cache
 
-from docsr_cli.batch.pagination import main_images
+from docsr_cli.batch.pagination import main_images, paginate
 from docsr_cli.batch.pictures import before_and_after
 from docsr_cli.batch.pipeline import Pipeline
 from docsr_cli.batch.plan import Document
@@ -19,20 +19,22 @@ from docsr_cli.image.page import Header
 from docsr_cli.settings import SCALES
 
 
-def review_pages(document: Document, pipeline: Pipeline, records: list[Record]) -> list[Record]:
-    scans, outputs = (main_images(read_headers(path)) for path in (document.inputs[0], document.output))
-    references = main_images(read_headers(document.reference)) if document.reference else []
-    worst_first = sorted(range(len(records)), key=lambda index: -(records[index].fit_rmse or 0))
-    pictured = set(worst_first[:PICTURED_PAGES] if pipeline.illustrates else ())
+def review_pages(document: Document, pipeline: Pipeline, records: list[Record], illustrates: bool) -> list[Record]:
+    sources, outputs = paginate(document, pipeline).pages, main_images(read_headers(document.output))
+    references = cache(lambda path: main_images(read_headers(path)))
+    worst_first = sorted(range(len(records)), key=lambda index: -records[index].concern)
+    pictured = set(worst_first[:PICTURED_PAGES] if illustrates else ())
     reviewed = []
-    for index, (record, before, after) in enumerate(zip(records, scans, outputs, strict=False)):
-        if not before.problem and (document.reference or index in pictured):
-            scan, output = on_white(read_page(before)), on_white(read_page(after))
+    for index, (record, source, after) in enumerate(zip(records, sources, outputs, strict=True)):
+        reference = document.references[source.name]
+        if not source.header.problem and (reference or index in pictured):
+            scan, output = on_white(read_page(source.header)), on_white(read_page(after))
             if index in pictured:
-                record = replace(record, pictures=record.pictures | before_and_after(scan, output, record.worst_spot))
+                pictures, window = before_and_after(scan, output, next(iter(record.differences), None))
+                record = replace(record, pictures=pictures, shown_part=window)
             try:
-                if document.reference:
-                    truth = _reference(document.reference, references, after, pipeline.max_pixels)
+                if reference:
+                    truth = _reference(references(reference), source.number, after.size, pipeline.max_pixels)
                     record = _compared(record, scan, output, truth)
             except FileError as error:
                 record = replace(record, status="failed", error=str(error))
@@ -40,14 +42,14 @@ def review_pages(document: Document, pipeline: Pipeline, records: list[Record]) 
     return reviewed
 
 
-def _reference(path: Path, references: list[Header], output: Header, max_pixels: int) -> Plane:
+def _reference(pages: list[Header], number: int, size: tuple[int, int], max_pixels: int) -> Plane:
     """The reference page, less the odd rows and columns that `degrade` drops."""
-    if output.page > len(references) or references[output.page - 1].problem:
-        raise FileError(path, f"the reference has no scanned page {output.page}; give one with the same pages")
-    header, (width, height) = references[output.page - 1], output.size
-    if not all(0 <= have - need < SCALES[-1] for have, need in zip(header.size, output.size, strict=True)):
+    if number > len(pages) or pages[number - 1].problem:
+        raise FileError(pages[0].path, f"the reference has no scanned page {number}; give one with the same pages")
+    header, (width, height) = pages[number - 1], size
+    if not all(0 <= have - need < SCALES[-1] for have, need in zip(header.size, size, strict=True)):
         cause = f"the reference is {header.size[0]} x {header.size[1]} pixels and the output {width} x {height}"
-        raise FileError(path, f"{cause}; check the scale", output.page)
+        raise FileError(header.path, f"{cause}; check the scale", number)
     check_size(header, math.prod(header.size), max_pixels)
     return on_white(read_page(header))[:height, :width]
 

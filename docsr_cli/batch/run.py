@@ -3,13 +3,14 @@
 import os
 import threading
 import time
-from collections.abc import Callable, Generator, Iterable
+from collections.abc import Callable, Generator, Iterable, Mapping
 from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
-from contextlib import nullcontext
+from contextlib import closing, nullcontext
 from dataclasses import dataclass, field, replace
+from functools import lru_cache
 from itertools import islice
 from pathlib import Path
-from typing import Protocol
+from typing import Any, Protocol, TypeVar
 
 from docsr_cli.batch import checkpoint
 from docsr_cli.batch.executor import MOST_SLOTS, Pool
@@ -21,6 +22,8 @@ from docsr_cli.errors import DocsrError
 from docsr_cli.files.failures import FileError, about
 from docsr_cli.files.staging import publish, staging
 from docsr_cli.files.stamp import Stamp, content_hash, read_stamp, source_hash
+
+Key = TypeVar("Key")
 
 
 class Progress(Protocol):
@@ -41,6 +44,25 @@ class Run:
     progress: Progress
     overwrite: bool
     turn: threading.Lock = field(default_factory=threading.Lock)  # documents hand in their pages one after another
+    content_hash: Callable[..., str] = field(default_factory=lambda: lru_cache(8)(content_hash))  # once for --split
+
+    def map(self, function: str, calls: Mapping[Key, tuple[Any, ...]]) -> Generator[tuple[Key, Any], None, None]:
+        """Each call's value as it ends, with few under way. After a failure, none is left running."""
+        running: dict[Future[Any], Key] = {}
+
+        def down_to(count: int) -> Generator[tuple[Key, Any], None, None]:
+            while len(running) > count:
+                for ended in wait(running, return_when=FIRST_COMPLETED).done:
+                    yield running.pop(ended), ended.result()
+
+        try:
+            with self.turn:
+                for key, arguments in calls.items():
+                    yield from down_to(self.pool.slots - 1)
+                    running[self.pool.submit(function, *arguments)] = key
+            yield from down_to(0)
+        finally:
+            wait(running)
 
 
 Step = Callable[[Document, Run], list[Record]]
@@ -70,13 +92,12 @@ def run_documents(
 
 def update(document: Document, run: Run, settings: str, draft_file: Drafter) -> list[Record]:
     """Make the output, whole or not at all, unless it is up to date."""
-    output, stamp = document.output, wanted_stamp(document, settings)
+    output, stamp = document.output, wanted_stamp(document, settings, run)
     with about(output):
         if current := current_stamp(output, stamp, run.overwrite):
             os.utime(output)
             checkpoint.discard(output)
-            pages = enumerate(current.fits, 1) if current.fits else [(None, None)]
-            return [Record(document.name, output, page, "skipped", fit_rmse=fit) for page, fit in pages]
+            return skipped_records(document, current)
     with staging(output) as draft:
         records = draft_file(document, stamp, draft, run)
         with about(output):
@@ -93,36 +114,44 @@ def draft_pages(pipeline: Pipeline, document: Document, stamp: Stamp, draft: Pat
         folders = [(kept or draft.parent) / str(index) for index in range(len(contents.tasks))]
         results = {folder: result for folder in folders if (result := checkpoint.load(folder))}
         run.progress.begun(document, len(folders), len(results))
-        running: dict[Future[checkpoint.PageResult], Path] = {}
-
-        def collect() -> None:
-            for ended in wait(running, return_when=FIRST_COMPLETED).done:
-                folder = running.pop(ended)
-                results[folder] = ended.result()
+        pending = {
+            folder: (task, pipeline, folder)
+            for task, folder in zip(contents.tasks, folders, strict=True)
+            if folder not in results
+        }
+        with closing(run.map("page.process_page", pending)) as finished:
+            for folder, result in finished:
+                results[folder] = result
                 if kept:
-                    checkpoint.save(results[folder], folder)
+                    checkpoint.save(result, folder)
                 run.progress.page_finished(document)
-
-        try:
-            with run.turn:
-                for task, folder in zip(contents.tasks, folders, strict=True):
-                    if folder not in results:
-                        while len(running) >= run.pool.slots:
-                            collect()
-                        running[run.pool.submit("page.process_page", task, pipeline, folder)] = folder
-            while running:
-                collect()
-        finally:
-            wait(running)  # after a failure too, nothing may write into the folder once it is removed
         in_order = [results[folder] for folder in folders]
         return run.pool.submit("assembly.assemble", document, contents, in_order, pipeline, stamp, draft).result()
 
 
-def wanted_stamp(document: Document, settings: str) -> Stamp:
+def skipped_records(document: Document, stamp: Stamp) -> list[Record]:
+    """What the stamp remembers of each page, numbered as in the output."""
+    skipped = Record(document.name, document.output, None, "skipped")
+    pages = enumerate(zip(stamp.fits, stamp.legibility, strict=True), 1)
+    return [
+        replace(skipped, page=page, fit_rmse=fit, legibility=legibility, cause=cause)
+        for page, (fit, (legibility, cause)) in pages
+    ] or [skipped]
+
+
+def with_sources(records: list[Record], document: Document, pipeline: Pipeline, run: Run) -> list[Record]:
+    """A stamp does not say which input and page each of its pages came from, so skipped ones are looked up."""
+    if not (document.pages or document.joined) or any(record.status != "skipped" for record in records):
+        return records
+    pages = run.pool.submit("pagination.paginate", document, pipeline).result().pages
+    return [replace(record, input=page.name, page=page.number) for record, page in zip(records, pages, strict=True)]
+
+
+def wanted_stamp(document: Document, settings: str, run: Run) -> Stamp:
     """It holds everything that decides the output's bytes."""
-    own = assignments({"frames": document.rescans, "format": document.format})
+    own = assignments({"frames": document.rescans, "pages": document.pages, "format": document.format})
     source = source_hash(document.sources, document.output)
-    return Stamp(" ".join([settings, *own]), source, content_hash(document.inputs))
+    return Stamp(" ".join([settings, *own]), source, run.content_hash(document.inputs))
 
 
 def current_stamp(output: Path, wanted: Stamp, overwrite: bool) -> Stamp | None:
@@ -134,7 +163,7 @@ def current_stamp(output: Path, wanted: Stamp, overwrite: bool) -> Stamp | None:
     found = read_stamp(output)
     if found and (found.settings, found.content) == (wanted.settings, wanted.content):
         return found
-    if found and found.source == wanted.source:
+    if found and (found.source == wanted.source or found.content == wanted.content):
         return None
     why = "docsr made it from another input" if found else "docsr did not make it, or it has been changed since"
     raise DocsrError(f"the file exists, and {why}; move it away, or replace it with --overwrite")

@@ -11,11 +11,18 @@ from docsr_cli.batch.records import Record
 from docsr_cli.batch.run import Run, update
 from docsr_cli.cli import options
 from docsr_cli.cli.execute import execute, open_pool
+from docsr_cli.cli.help import GroupedCommand
 from docsr_cli.files.stamp import Stamp
 from docsr_cli.settings import Scanner
 
+EPILOG = """\
+Examples:
+  docsr build-db good-pages/ -o book.npz --scale 3
+  docsr upscale-single book/ -o sharp/ --db book.npz
+"""
 
-@click.command("build-db", short_help="Learn from sharp pages of the same print.")
+
+@click.command("build-db", GroupedCommand, epilog=EPILOG, short_help="Learn from sharp pages of the same print.")
 @options.inputs
 @options.output("The database to write, such as book.npz.")
 @options.scanner

@@ -1,5 +1,6 @@
 """`docsr degrade`."""
 
+from functools import partial
 from pathlib import Path
 
 import click
@@ -9,10 +10,18 @@ from docsr_cli.batch.pipeline import Finishing, Pipeline
 from docsr_cli.batch.plan import Target, plan_files
 from docsr_cli.cli import options
 from docsr_cli.cli.execute import execute_pages, open_pool
+from docsr_cli.cli.help import GroupedCommand
+from docsr_cli.cli.pipes import plan_with_pipes
 from docsr_cli.settings import Scanner
 
+EPILOG = """\
+Examples:
+  docsr degrade page.png -o coarse.png --scale 3 --blur 0.4 --noise 4
+  docsr degrade pages/ -o rescans/ --frames 6 --noise 4
+"""
 
-@click.command(Degrade.name, short_help="Simulate a coarse scan of a sharp page.")
+
+@click.command(Degrade.name, GroupedCommand, epilog=EPILOG, short_help="Simulate a coarse scan of a sharp page.")
 @options.inputs
 @options.target
 @options.finishing
@@ -36,6 +45,6 @@ def degrade(
     With --frames, -o coarse.png gives coarse-1.png, coarse-2.png and so on, -o coarse.tif gives one
     multi-page file, and a folder of pages gives a subfolder for each. upscale-multi reads all three.
     """
-    plan = plan_files(inputs, target, frames=frames)
+    plan = plan_with_pipes(partial(plan_files, frames=frames), inputs, target, running.scheduler)
     with open_pool(running) as pool:
         execute_pages(plan, Pipeline(Degrade(scanner.over(None), seed), finishing, running.max_pixels), pool, running)

@@ -12,6 +12,7 @@ import click
 from docsr_cli.batch.checks import Checks
 from docsr_cli.batch.pipeline import MAX_PIXELS, Finishing
 from docsr_cli.batch.plan import Target
+from docsr_cli.batch.selection import PageRanges
 from docsr_cli.settings import DEFAULT_SCALE, Scanner
 
 Command = Callable[..., Any]
@@ -26,6 +27,7 @@ class Running:
     max_pixels: int
     as_json: bool
     quiet: bool
+    dry_run: bool = False
 
 
 def _bundle(name: str, kind: Any, *options: Callable[[Command], Command]) -> Callable[[Command], Command]:
@@ -66,11 +68,16 @@ def _named(ctx: click.Context, param: click.Parameter, text: str) -> str:
     return text
 
 
+def _paths(ctx: click.Context, param: click.Parameter, texts: tuple[str, ...]) -> tuple[Path, ...]:
+    """A file that is called - is given as ./-, which `Path` would shorten to the name of the pipe."""
+    return tuple(Path(text).absolute() if text != "-" == str(Path(text)) else Path(text) for text in texts)
+
+
 def output(what: str) -> Callable[[Command], Command]:
     return click.option("-o", "--output", required=True, metavar="PATH", callback=_named, help=what)
 
 
-inputs = click.argument("inputs", nargs=-1, required=True, type=PATH)
+inputs = click.argument("inputs", nargs=-1, required=True, callback=_paths)
 as_json = click.option("--json", "as_json", is_flag=True, help="Print the results as JSON Lines, one a page.")
 max_pixels = click.option(
     "--max-pixels",
@@ -82,13 +89,24 @@ max_pixels = click.option(
 target = _bundle(
     "target",
     Target,
-    output("A folder, or for one result a file, whose suffix picks the format."),
+    output("A folder, or for one result a file, whose suffix picks the format. - is standard output."),
     click.option(
         "--format",
         type=click.Choice(["png", "tiff", "jpeg", "pdf"], case_sensitive=False),
         help="The format of the files in an output folder.  [default: each input's own]",
     ),
 )
+paging = together(  # further fields of the target
+    click.option(
+        "--pages",
+        callback=lambda ctx, param, text: None if text is None else PageRanges.parse(text),
+        metavar="3,10-12",
+        help="Only these pages of each file; only they are written.",
+    ),
+    click.option("--join", is_flag=True, help="Put all the pages in one PDF or TIFF, in natural name order."),
+    click.option("--split", is_flag=True, help="Write a file for each page: book-0001.png."),
+)
+dry_run = click.option("--dry-run", is_flag=True, help="Write nothing: list the pages, and estimate the time.")
 finishing = _bundle(
     "finishing",
     Finishing,
@@ -118,10 +136,17 @@ checks = _bundle(
         help="Fail when a page is further than this from its reference.",
     ),
     click.option(
+        "--min-legibility",
+        type=click.FloatRange(0, 1),
+        callback=finite,
+        metavar="X",
+        help="Fail a page of which a smaller share of the words can be read. Its output is kept.",
+    ),
+    click.option(
         "--report",
         type=click.Path(dir_okay=False, path_type=Path),
         metavar="FILE.html",
-        help="Write one offline page that shows the results, the worst first.",
+        help="Write one offline page with a verdict, the pages to check, and before and after.",
     ),
 )
 running = _bundle(

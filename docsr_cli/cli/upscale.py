@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -13,16 +14,48 @@ from docsr_cli.batch.operations import DatabaseFile, UpscaleMulti, UpscaleSingle
 from docsr_cli.batch.pipeline import Finishing, Pipeline
 from docsr_cli.batch.plan import Plan, Target, plan_files, plan_frames
 from docsr_cli.cli import options
-from docsr_cli.cli.execute import execute_pages, open_pool
+from docsr_cli.cli.execute import execute_pages, open_pool, split
+from docsr_cli.cli.help import GroupedCommand
+from docsr_cli.cli.pipes import plan_with_pipes
 from docsr_cli.errors import UsageError
 from docsr_cli.files.stamp import content_hash
 from docsr_cli.settings import MULTI_METHODS, PATCH_SIZE, SINGLE_METHODS, Scanner
+
+SINGLE_EPILOG = """\
+Methods:
+  guided    The best result: a neural network, improved by the page's own repeated letters and by --db.
+  fast      For large batches: the network alone, made to agree with the scan.
+  pruned    For comparison: Datsenko and Elad (2007) as published. No network, and slow.
+  map       For study: their method without pruning.
+  mmse      For study: the mean of their examples at each pixel.
+  mode      For study: the commonest of their examples at each pixel.
+  nearest   For study: their closest example at each pixel.
+
+Examples:
+  docsr upscale-single scans/ -o sharp/ --report report.html
+  docsr upscale-single book.pdf -o try.pdf --pages 12,40-42
+  docsr upscale-single book.pdf -o sharp.pdf --dpi 300 --compact --ocr eng
+  docsr upscale-single archive/ -o sharp/ --scale auto --clean
+"""
+MULTI_EPILOG = """\
+Methods:
+  joint          The best result: all the frames weighed and restored together, with a neural network.
+  lms-dtv        Without a network: Omer (2010), with learned frame weights and directional smoothing.
+  median-btv     For comparison: the frames' median, deblurred with bilateral total variation.
+  mean-tikhonov  For comparison: the frames' mean, deblurred with a plain smoothness prior.
+
+Examples:
+  docsr upscale-multi a.png b.png c.png -o page.png --scale 3
+  docsr upscale-multi IMG_1.heic IMG_2.heic IMG_3.heic -o page.png
+  docsr upscale-multi rescans/ -o book.pdf --join --report frames.html
+"""
 
 
 def _upscale_options(methods: tuple[str, ...]) -> options.Command:
     return options.together(
         options.inputs,
         options.target,
+        options.paging,
         options.finishing,
         click.option("--db", type=options.PATH, help="A database from build-db.  [default: the built-in examples]"),
         click.option(
@@ -33,24 +66,33 @@ def _upscale_options(methods: tuple[str, ...]) -> options.Command:
             help="Instead of --scale: the resolution to reach. Finer pages pass through.",
         ),
         options.scanner,
-        click.option("--method", type=click.Choice(methods), default=methods[0], show_default=True),
+        click.option(
+            "--method",
+            type=click.Choice(methods),
+            default=methods[0],
+            metavar="NAME",
+            help=f"See Methods, below.  [default: {methods[0]}]",
+        ),
         options.checks,
+        options.dry_run,
         options.running,
     )
 
 
-@click.command(UpscaleSingle.name, short_help="Upscale each page from one scan of it.")
+@click.command(
+    UpscaleSingle.name, GroupedCommand, epilog=SINGLE_EPILOG, short_help="Upscale each page from one scan of it."
+)
 @_upscale_options(SINGLE_METHODS)
 def upscale_single(**values: Any) -> None:
     """Upscale each page from one scan of it.
 
-    INPUTS are images, scanned PDFs or folders, which are mirrored under -o. Blur and noise that
+    INPUTS are images, scanned PDFs, folders (which are mirrored under -o), or - for standard input. Blur and noise that
     nobody gives are estimated from each page. Run again, it skips what is up to date.
     """
     _upscale(UpscaleSingle, plan_files, **values)
 
 
-@click.command(UpscaleMulti.name, short_help="Join several scans of one page.")
+@click.command(UpscaleMulti.name, GroupedCommand, epilog=MULTI_EPILOG, short_help="Join several scans of one page.")
 @_upscale_options(MULTI_METHODS)
 @click.option(
     "--patch-size",
@@ -71,7 +113,7 @@ def upscale_multi(**values: Any) -> None:
 
 def _upscale(
     kind: type[UpscaleSingle],
-    planner: Callable[[tuple[Path, ...], Target, Path | None], Plan],
+    planner: Callable[..., Plan],
     *,
     inputs: tuple[Path, ...],
     target: Target,
@@ -85,7 +127,7 @@ def _upscale(
 ) -> None:
     if dpi and scanner.scale:
         raise UsageError("--dpi and --scale both set the output's size; give one of them")
-    plan = planner(inputs, target, checks.reference)
+    plan = plan_with_pipes(partial(planner, reference=checks.reference), inputs, target, running.scheduler)
     plan.also_read += [db] if db else []
     database = DatabaseFile(db, content_hash([db])) if db else None
     with open_pool(running) as pool:
@@ -93,5 +135,7 @@ def _upscale(
         if dpi and not database:
             scanner = replace(scanner, scale=None)
         operation = kind(scanner, db=database, dpi=dpi, **operation_fields)
-        pipeline = Pipeline(operation, finishing, running.max_pixels, illustrates=bool(checks.report))
+        pipeline = Pipeline(operation, finishing, running.max_pixels)
+        if target.split:
+            split(plan, pipeline, pool)
         execute_pages(plan, pipeline, pool, running, checks)

@@ -40,7 +40,7 @@ def write(pieces: Sequence[Piece], stamp: Stamp, path: Path) -> None:
                 Contents=pdf.make_stream(f"q {width:.4f} 0 0 {height:.4f} 0 0 cm /Scan Do Q".encode()),
             )
             pdf.pages.append(pikepdf.Page(page))
-        _save(pdf, stamp, path, min_version="1.5")
+        save(pdf, stamp, path, min_version="1.5")
 
 
 def replace_images(source: Path, pieces: Mapping[tuple[int, int], Piece], stamp: Stamp, path: Path) -> list[str]:
@@ -49,7 +49,7 @@ def replace_images(source: Path, pieces: Mapping[tuple[int, int], Piece], stamp:
         for address, piece in pieces.items():
             _fill(pdf, pdf.get_object(address), piece)
         was_signed = _remove_signatures(pdf)
-        _save(pdf, stamp, path, encryption=pdf.is_encrypted)
+        save(pdf, stamp, path, encryption=pdf.is_encrypted)
     seal(path)
     return ["the PDF was signed; its copy is unsigned"] * was_signed
 
@@ -110,7 +110,7 @@ def _remove_signatures(pdf: Any) -> bool:
     return was_signed
 
 
-def _save(pdf: pikepdf.Pdf, stamp: Stamp, path: Path, **options: Any) -> None:
+def save(pdf: pikepdf.Pdf, stamp: Stamp, path: Path, **options: Any) -> None:
     pdf.docinfo["/Docsr"] = str(stamp)
     pdf.trailer["/Docsr"] = stamp.unsealed  # the trailer is never encrypted or compressed
     with path.open("wb") as file:

@@ -21,7 +21,10 @@ BLANK_SEAL = "0" * DIGITS
 WINDOW = 1 << 20  # bytes at each end of a file that are searched
 BLOCK = 1 << 16  # bytes read at a time; the first block nearly always holds the line
 CHECKSUM = 4  # bytes after the seal that it does not cover: in a PNG they depend on it
-LINE = re.compile(rb"docsr ([ -:<-~]+); source=(\w+); content=(\w+); fit=([-0-9.,]*); seal=([0-9a-f]{32})")
+LINE = re.compile(
+    rb"docsr ([ -:<-~]+); source=(\w+); content=(\w+); fit=([-0-9.,]*)(?:; legibility=([-0-9.,a-z ]*))?"
+    rb"; seal=(?P<seal>[0-9a-f]{32})"
+)
 
 
 @dataclass(frozen=True)
@@ -30,10 +33,13 @@ class Stamp:
     source: str  # a hash of where the input lies, seen from the output
     content: str  # a hash of the input's bytes
     fits: tuple[float | None, ...] = ()  # each page's fit RMSE
+    legibility: tuple[tuple[float | None, str | None], ...] = ()  # each page's, and any cause to check it
 
     def __str__(self) -> str:
-        fits = ",".join("-" if fit is None else f"{fit:.3f}" for fit in self.fits)
-        return f"docsr {self.settings}; source={self.source}; content={self.content}; fit={fits}"
+        fits = ",".join(map(_figure, self.fits))
+        pages = (f"{_figure(share)} {re.sub('[^a-z]+', ' ', cause or '')}".strip() for share, cause in self.legibility)
+        legibility = f"; legibility={','.join(pages)}" if self.legibility else ""
+        return f"docsr {self.settings}; source={self.source}; content={self.content}; fit={fits}{legibility}"
 
     @property
     def unsealed(self) -> str:
@@ -59,12 +65,12 @@ def source_hash(sources: Sequence[Path], output: Path) -> str:
 def seal(path: Path) -> None:
     """Fill in the seal of a file that was written with `Stamp.unsealed`."""
     with path.open("r+b") as file:
-        start, line = next((start, line) for start, line in _lines(file) if line[5].decode() == BLANK_SEAL)
-        value = _seal_value(file, start + line.start(5))
-        file.seek(start + line.start(5))
+        start, line = next((start, line) for start, line in _lines(file) if line["seal"].decode() == BLANK_SEAL)
+        value = _seal_value(file, start + line.start("seal"))
+        file.seek(start + line.start("seal"))
         file.write(value)
         if line.string.startswith(b"\x89PNG"):
-            chunk = line.string[line.string.rindex(b"tEXt", 0, line.start()) : line.start(5)] + value
+            chunk = line.string[line.string.rindex(b"tEXt", 0, line.start()) : line.start("seal")] + value
             file.write(zlib.crc32(chunk).to_bytes(CHECKSUM))
 
 
@@ -72,11 +78,22 @@ def read_stamp(path: Path) -> Stamp | None:
     """The stamp of a file that docsr wrote and nobody has changed since."""
     with about(path), path.open("rb") as file:
         for start, line in _lines(file):
-            if line[5] == _seal_value(file, start + line.start(5)):
-                settings, source, content, fits = (text.decode() for text in line.groups()[:4])
-                values = tuple(None if fit == "-" else float(fit) for fit in fits.split(",") if fit)
-                return Stamp(settings, source, content, values)
+            if line["seal"] == _seal_value(file, start + line.start("seal")):
+                settings, source, content, fits, pages = (text.decode() for text in line.groups(b"")[:5])
+                verdicts = (page.partition(" ") for page in pages.split(",") if page)
+                legibility = tuple((_value(share), cause or None) for share, _, cause in verdicts)
+                return Stamp(
+                    settings, source, content, tuple(_value(fit) for fit in fits.split(",") if fit), legibility
+                )
     return None
+
+
+def _figure(value: float | None) -> str:
+    return "-" if value is None else f"{value:.3f}"
+
+
+def _value(figure: str) -> float | None:
+    return None if figure == "-" else float(figure)
 
 
 def _lines(file: BinaryIO) -> Iterator[tuple[int, re.Match[bytes]]]:

@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 from PIL import Image
 
+from docsr_cli.settings import MULTI_METHODS, SINGLE_METHODS
 from docsr_cli.version import __version__
 
 
@@ -36,6 +37,17 @@ def test_version(docsr):
         "b.png -o out.png",
         "b.png -o out --reference a.png",
         "-o out.png --report b.png",
+        "-o out.png --min-legibility 2",
+        "-o out.png --pages 0",
+        "-o out.png --pages 3-2",
+        "-o out.png --pages 1,",
+        "-o out.png --join",
+        "-o out --join",
+        "-o out.pdf --join --format tiff",
+        "-o out.pdf --join --split",
+        "-o - --split",
+        "b.png -o -",
+        "- - -o out",
     ],
 )
 def test_bad_usage_writes_nothing(here, fast, printed, options):
@@ -43,6 +55,14 @@ def test_bad_usage_writes_nothing(here, fast, printed, options):
         printed().save(name)
     assert "rror: " in fast(f"a.png {options}", code=2).stderr
     assert len(list(here.iterdir())) == 2
+
+
+@pytest.mark.parametrize(("name", "methods"), [("upscale-single", SINGLE_METHODS), ("upscale-multi", MULTI_METHODS)])
+def test_help_has_groups_methods_and_examples(docsr, name, methods):
+    sections = dict(part.split(":\n", 1) for part in docsr(f"{name} --help").stdout.split("\n\n") if ":\n" in part)
+    assert list(sections) == ["Output", "The scan", "Finishing", "Checking", "Running", "Methods", "Examples"]
+    assert "--join" in sections["Output"] and "--dry-run" in sections["Running"]
+    assert tuple(line.split()[0] for line in sections["Methods"].splitlines()) == methods
 
 
 def test_results_go_to_stdout_and_progress_to_stderr(pair, docsr):
