@@ -20,11 +20,14 @@ from docsr_cli.settings import memory_limit, usable_cores
 
 MOST_SLOTS = 400  # each document under way holds up to two locks, and a process may commonly open 1024 files
 WORKER_BYTES = 700 * 2**20  # what a worker needs for an ordinary page; under a memory limit, fewer run at once
-# The core brings its own threads, so that --jobs is the whole budget.
-SINGLE_THREADED = dict.fromkeys(
-    ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "VECLIB_MAXIMUM_THREADS", "OPENCV_FOR_THREADS_NUM"),
-    "1",
-)
+WORKER_ENVIRONMENT = {
+    # The core brings its own threads, so that --jobs is the whole budget.
+    **{f"{library}_NUM_THREADS": "1" for library in ("OMP", "OPENBLAS", "MKL")},
+    "VECLIB_MAXIMUM_THREADS": "1",
+    "OPENCV_FOR_THREADS_NUM": "1",
+    "PYTHONSAFEPATH": "1",  # or a signal.py in the user's folder would stand in for Python's
+    "PYTHONWARNINGS": "ignore",
+}
 
 
 class WorkerLost(DocsrError):
@@ -100,7 +103,7 @@ class WorkerProcess:
 
     def _start(self) -> ProcessPoolExecutor:
         """A fork spares a second interpreter's start, but is safe only while this process has no other thread."""
-        os.environ.update(SINGLE_THREADED)
+        os.environ.update(WORKER_ENVIRONMENT)
         can_fork = sys.platform == "linux" and threading.active_count() == 1 and "numpy" not in sys.modules
         context = multiprocessing.get_context("fork" if can_fork else "spawn")
         executor = ProcessPoolExecutor(1, context, worker.begin, (self.gauges,))

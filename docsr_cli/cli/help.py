@@ -16,8 +16,9 @@ HEADINGS = {Target: "Output", None: "The scan", Finishing: "Finishing", Checks: 
 class GroupedCommand(click.Command):
     def format_options(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
         heading_of = {field.name: text for kind, text in HEADINGS.items() if kind for field in fields(kind)}
-        heading_of["help"] = HEADINGS[Running]
-        options = [option for option in self.get_params(ctx) if isinstance(option, click.Option)]
+        options = [
+            option for option in self.get_params(ctx) if isinstance(option, click.Option) and option.expose_value
+        ]
         for heading in HEADINGS.values():
             own = (option for option in options if heading_of.get(option.name or "", HEADINGS[None]) == heading)
             if rows := [row for option in own if (row := option.get_help_record(ctx))]:
