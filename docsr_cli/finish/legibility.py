@@ -1,0 +1,114 @@
+"""How much of a page can be read, and why not more, without reading it.
+
+Snippets are cut along the lines of text and brought to one letter height. Their spectra, contrast and noise, in the
+result and in the scan, go to a small neural network, fitted by `tools.legibility.fit` to what Tesseract gets right.
+"""
+
+from dataclasses import dataclass
+from functools import cache
+from importlib.resources import files
+
+import cv2
+import numpy as np
+
+from docsr_cli.finish.lines import Lines, find_lines
+from docsr_cli.finish.maps import as_light, grey_of
+from docsr_cli.image.grid import BORDER, Plane, resize
+
+CAUSES = ("too small", "out of focus", "noisy", "heavily compressed", "poor print")
+DOUBTFUL = 0.7  # a page below this is given a cause
+SNIPPETS = 48
+LETTER = 16  # a snippet's pixels to a letter height
+ROWS, COLUMNS = 40, 96
+BANDS = np.array([0.1, 0.45, 0.8, 1.2, 1.7, 2.3, 3.2, 4.5, 8.1])  # cycles in a letter height
+JPEG_BLOCK = 8
+
+
+@dataclass(frozen=True)
+class Legibility:
+    share: float  # about the share of the words that can be read
+    cause: str | None  # one of `CAUSES`, if the share is below `DOUBTFUL`
+
+
+def legibility(restored: Plane, scan: Plane) -> Legibility | None:
+    """Of a page and the scan that it was restored from, at any scale. None if it has no text."""
+    features = measurements(restored, scan)
+    if features is None:
+        return None
+    share, causes = judged(features, _weights())
+    return Legibility(round(float(share), 3), CAUSES[causes.argmax()] if share < DOUBTFUL else None)
+
+
+def judged(features: Plane, weights: dict[str, Plane]) -> tuple[Plane, Plane]:
+    """The mean over a page's snippets of the share read, and of each cause's log odds."""
+    hidden = np.tanh(((features - weights["mean"]) / weights["spread"]).clip(-4, 4) @ weights["in"] + weights["bias"])
+    out = hidden @ weights["out"] + weights["out_bias"]
+    return (0.5 + 0.5 * np.tanh(out[..., 0] / 2)).mean(-1), out[..., 1:].mean(-2)
+
+
+@cache
+def _weights() -> dict[str, Plane]:
+    with (files(__package__) / "legibility.npz").open("rb") as file:
+        return dict(np.load(file))
+
+
+def measurements(restored: Plane, scan: Plane) -> Plane | None:
+    """A row for each snippet."""
+    fine, coarse = grey_of(as_light(restored)), grey_of(as_light(scan))
+    lines = find_lines(fine)
+    if lines is None:
+        return None
+    zoom = np.divide(coarse.shape, fine.shape)
+    chosen = np.searchsorted(np.cumsum(lines.weight), (np.arange(SNIPPETS) + 0.5) / SNIPPETS * lines.weight.sum())
+    heights = np.log(lines.height[chosen, None] * (1, zoom[int(lines.vertical)])).clip(None, np.log(30))
+    of_result, of_scan = (_described(_snippets(page, lines, chosen, fine.shape)) for page in (fine, coarse))
+    return np.c_[heights, of_result, of_scan, np.tile(_blockiness(coarse), (SNIPPETS, 1))].astype(np.float32)
+
+
+def _snippets(page: Plane, lines: Lines, chosen: Plane, lines_shape: tuple[int, ...]) -> Plane:
+    """Dark on light and running across, whichever way the page has them."""
+    zoom, snippets = np.divide(page.shape, lines_shape), []
+    for y, x, height in zip(lines.y[chosen], lines.x[chosen], lines.height[chosen], strict=True):
+        shape = (COLUMNS, ROWS) if lines.vertical else (ROWS, COLUMNS)
+        half = np.maximum(zoom * shape * height / LETTER / 2, 1)
+        start, stop = (np.rint((np.array([y, x]) + 0.5) * zoom + side * half).astype(int) for side in (-1, 1))
+        (top, left), (bottom, right) = np.maximum(-start, 0), np.maximum(stop - page.shape, 0)
+        window: Plane = page[start[0] + top : stop[0], start[1] + left : stop[1]].astype(np.float32)
+        window = cv2.copyMakeBorder(window, top, bottom, left, right, BORDER)
+        window = resize(window, shape, cv2.INTER_AREA if len(window) > 1.5 * shape[0] else cv2.INTER_CUBIC)
+        snippets.append(window.T if lines.vertical else window)
+    return 255 - np.array(snippets) if lines.light_on_dark else np.array(snippets)
+
+
+def _described(snippets: Plane) -> Plane:
+    margin = (ROWS - LETTER) // 2
+    ranked = np.sort(snippets[:, ::2, ::2].reshape(len(snippets), -1))
+    ink, paper, glare = (ranked[:, int(share * ranked.shape[1]), None, None] for share in (0.02, 0.75, 0.97))
+    contrast = np.maximum(paper - ink, 2)
+    dark = (paper - snippets) / contrast
+    core = dark[:, margin:-margin]
+    along, across = _spectrum(core), _spectrum(dark.swapaxes(1, 2))
+    slope = np.abs(np.diff(core, axis=2)).reshape(len(core), -1)
+    quietest = np.sort(np.abs(dark[:, :, 2:] - dark[:, :, :-2]).mean(2))[:, :6].mean(1)
+    tones = [((core > low) & (core <= low + 0.25)).mean((1, 2)) for low in (0.12, 0.37, 0.62)]
+    crossings = [np.diff(core > level, axis=axis).mean((1, 2)) for level in (0.3, 0.6) for axis in (1, 2)]
+    sizes = [contrast.ravel(), np.square(slope).mean(1), slope.max(1), quietest, ((glare - paper) / contrast).ravel()]
+    return np.column_stack([along, across, *tones, *crossings, core.mean((1, 2)), *np.log(np.add(sizes, 0.004))])
+
+
+def _spectrum(rows: Plane) -> Plane:
+    """The log of the power along the rows, in each of the bands."""
+    length = rows.shape[2]
+    power = np.abs(np.fft.rfft((rows - rows.mean(2, keepdims=True)) * np.hanning(length).astype(np.float32))) ** 2
+    starts = np.unique(np.searchsorted(np.fft.rfftfreq(length) * LETTER, BANDS[:-1]))
+    return np.log(np.add.reduceat(power.mean(1), starts, axis=1) / length**2 + 2e-6)
+
+
+def _blockiness(scan: Plane) -> Plane:
+    """How much stronger the steps are at one phase of JPEG's grid, each way: the lesser and the greater."""
+    excess = []
+    for steps in (cv2.absdiff(scan[1:, ::2], scan[:-1, ::2]), cv2.absdiff(scan[::2, 1:], scan[::2, :-1]).T):
+        profile = np.minimum(steps, 24).mean(1, dtype=np.float32)
+        phases = np.resize(profile, (max(len(profile) // JPEG_BLOCK, 1), JPEG_BLOCK)).mean(0) + 0.05
+        excess.append(np.log(phases.max() / np.median(phases)))
+    return np.sort(excess)

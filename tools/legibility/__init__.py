@@ -1,0 +1,1 @@
+"""Fitting and checking the legibility model: `python -m tools.legibility.fit --help`."""
