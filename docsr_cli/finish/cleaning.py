@@ -1,0 +1,39 @@
+"""`--clean`: even white paper, without show-through, specks or dark borders."""
+
+import cv2
+import numpy as np
+
+from docsr_cli.finish.layout import evened, survey
+from docsr_cli.finish.maps import as_light, at_size, grown
+from docsr_cli.finish.marks import darkness, find_marks, without_specks
+from docsr_cli.image.colour import from_levels, output_dtype, to_levels
+from docsr_cli.image.grid import WHITE, Plane, resize, smooth
+from docsr_cli.image.metrics import bands
+
+FRINGE = 0.15  # letter heights around a mark's core that stay with it; more leaves a halo of dirty paper
+GRAIN = 0.04  # of the paper's brightness: so much is white in that fringe too, and twice as much is left as it is
+
+
+def cleaned(pixels: Plane) -> Plane:
+    """The page in its own channels and dtype, divided by its paper and blank wherever it has no mark or picture.
+
+    Light letters on a dark ground get an even black ground.
+    """
+    light = as_light(pixels)
+    layout = survey(light)
+    dark = darkness(evened(light, layout))
+    pictures, border = (at_size(cells, dark.shape) for cells in (layout.pictures, layout.border))
+    marks = find_marks(dark, layout.letter_px, ~(pictures | border)) & ~border
+    marks = without_specks(marks, dark, layout.letter_px)
+    kept = grown(marks, max(FRINGE * layout.letter_px, 1) + 1) | pictures
+    opacity = smooth(kept * np.uint8(255), 0.7)
+    paper = resize(np.rint(layout.paper).clip(1, WHITE).astype(np.uint8), dark.shape, cv2.INTER_LINEAR)
+    inverted = layout.light_on_dark != (pixels.shape[2:] == (4,))
+    page = np.empty(pixels.shape, output_dtype(pixels))
+    for band in bands(pixels):
+        levels = to_levels(pixels[band])
+        ink = np.atleast_3d(1 - (WHITE - levels if inverted else levels) / paper[band])
+        grain = np.float32(GRAIN) * ~pictures[band, :, None]
+        ink = np.minimum(ink, 2 * (ink - grain)).clip(0) * opacity[band, :, None]
+        page[band] = from_levels(ink if inverted else WHITE - ink, page.dtype).reshape(levels.shape)
+    return page
