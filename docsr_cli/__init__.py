@@ -7,9 +7,18 @@ from docsr_cli.errors import DocsrError
 from docsr_cli.version import __version__
 
 if TYPE_CHECKING:
-    from docsr_cli.api import build_db, load_db, save_db, upscale_multi, upscale_single
+    from docsr_cli.api import build_db, legibility, load_db, save_db, upscale_multi, upscale_single
 
-__all__ = ["DocsrError", "__version__", "build_db", "load_db", "save_db", "upscale_multi", "upscale_single"]
+__all__ = [
+    "DocsrError",
+    "__version__",
+    "build_db",
+    "legibility",
+    "load_db",
+    "save_db",
+    "upscale_multi",
+    "upscale_single",
+]
 
 # onnxruntime reads this when it is imported. Otherwise it keeps a device id and an event store in the user's cache.
 os.environ["ORT_DISABLE_TELEMETRY"] = "1"

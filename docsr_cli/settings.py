@@ -9,6 +9,7 @@ from docsr_cli.errors import UsageError
 
 SCALES = (2, 3, 4)
 DEFAULT_SCALE = 2
+AUTO = "auto"  # as a scale: the one that each page's letters need
 SINGLE_METHODS = ("guided", "fast", "pruned", "map", "mmse", "mode", "nearest")  # the first is the default
 MULTI_METHODS = ("joint", "lms-dtv", "median-btv", "mean-tikhonov")
 PATCH_SIZE = 11  # fine pixels over which `lms-dtv` learns one set of weights, as in Omer (2010)
@@ -40,6 +41,13 @@ class Scanner:
     @property
     def tells_blur(self) -> bool:
         return self.blur is not None or self.kernel is not None
+
+    def check_auto_scale(self, database: "Scanner | None") -> None:
+        """Refuse what holds at only one scale."""
+        if self.kernel:
+            raise UsageError("a kernel is on the fine grid, so it needs a fixed scale; give a blur, or a scale")
+        if database and database.scale:
+            raise UsageError(f"the database was built for scale {database.scale}; use that scale, not {AUTO}")
 
     def over(self, database: "Scanner | None") -> "Scanner":
         """These values, then the database's where these are silent, then the default scale."""

@@ -21,6 +21,8 @@ if TYPE_CHECKING:
     from docsr_cli.image.tiling import Workers
 
 DPI_TOLERANCE = 0.998  # page boxes are rounded, so a 300 dpi scan in a PDF often measures 299.7
+PLACEHOLDER_DPI = (72, 96)  # what cameras and screens write when they know no resolution
+WITHOUT_DPI = "give --assume-dpi, or use --scale auto"
 
 
 @dataclass(frozen=True)
@@ -48,6 +50,7 @@ class Operation:
     scanner: Scanner
 
     name: ClassVar[str]
+    restores: ClassVar[bool] = True  # so the result has a legibility
     keeps_bilevel: ClassVar[bool] = True  # a 1-bit page comes out as one
     needs_whole_pages: ClassVar[bool] = False  # it cannot leave a PDF's page as it is, or take its images one by one
 
@@ -68,27 +71,44 @@ class Operation:
 
 @dataclass(frozen=True)
 class UpscaleSingle(Operation):
-    """The scanner's scale is None where `dpi` chooses one for each page."""
+    """The scanner's scale is None where `dpi`, or else the size of the letters, chooses one for each page."""
 
     method: str
     db: DatabaseFile | None
     dpi: float | None
+    assume_dpi: float | None
 
     name = "upscale-single"
 
     def geometry(self, scan: Header | Page) -> Geometry:
-        (width, height), scale = scan.size, self.scanner.scale
-        if self.dpi is None and scale:
-            dpi = scan.dpi and (scan.dpi[0] * scale, scan.dpi[1] * scale)
+        (width, height), scale, start = scan.size, self.scanner.scale, self._resolution(scan)
+        if self.dpi is None:
+            scale = scale or _readable_scale(scan)
+            dpi = start and (start[0] * scale, start[1] * scale)
             return Geometry(scale, (width * scale, height * scale), dpi, width * height * scale**2)
-        if self.dpi is None or scan.dpi is None:
-            raise DocsrError("its resolution is unknown, so --dpi has no start; use --scale")
-        needed = DPI_TOLERANCE * self.dpi / min(scan.dpi)
+        if start is None:
+            raise DocsrError(f"its resolution is unknown, so --dpi has no start; {WITHOUT_DPI}")
+        needed = DPI_TOLERANCE * self.dpi / min(start)
         if needed <= 1:
-            return Geometry(1, scan.size, scan.dpi, width * height, passes_through=True)
+            return Geometry(1, scan.size, start, width * height, passes_through=True)
         scale = scale or next((scale for scale in SCALES if scale >= needed), SCALES[-1])
-        size = max(round(width * self.dpi / scan.dpi[0]), 1), max(round(height * self.dpi / scan.dpi[1]), 1)
+        size = max(round(width * self.dpi / start[0]), 1), max(round(height * self.dpi / start[1]), 1)
         return Geometry(scale, size, (self.dpi, self.dpi), max(width * height * scale**2, size[0] * size[1]))
+
+    def _resolution(self, scan: Header | Page) -> Dpi | None:
+        """The scan's own, unless it has none or only a placeholder."""
+        if scan.dpi and not (round(scan.dpi[0]) == round(scan.dpi[1]) in PLACEHOLDER_DPI):
+            return scan.dpi
+        if self.assume_dpi:
+            return self.assume_dpi, self.assume_dpi
+        if self.dpi and scan.dpi and isinstance(scan, Page):
+            from docsr_cli.finish.sizing import contradicts
+            from docsr_cli.finish.transparency import on_white
+
+            if contradicts(on_white(scan), scan.dpi[1]):
+                cause = f"its letters are too large for the {scan.dpi[1]:.0f} dpi that it states"
+                raise DocsrError(f"{cause}, so its resolution is unknown; {WITHOUT_DPI}")
+        return scan.dpi
 
     def apply(self, frames: Sequence[Page], geometry: Geometry, rescan: int, workers: Workers) -> tuple[Page, Result]:
         from docsr_cli.finish.transparency import visible_colour
@@ -103,6 +123,16 @@ class UpscaleSingle(Operation):
 
         db = loaded(self.db) if self.db else None
         return upscale_single(scans[0], load_builtin(), db, scanner=scanner, method=self.method, workers=workers)
+
+
+def _readable_scale(scan: Header | Page) -> int:
+    """A header shows no letters, so it gets the least that the page can need."""
+    if isinstance(scan, Header):
+        return SCALES[0]
+    from docsr_cli.finish.sizing import readable_scale
+    from docsr_cli.finish.transparency import on_white
+
+    return readable_scale(on_white(scan))
 
 
 @dataclass(frozen=True)
@@ -139,6 +169,7 @@ class Degrade(Operation):
     seed: int
 
     name = "degrade"
+    restores = False
     keeps_bilevel = False
 
     def geometry(self, scan: Header | Page) -> Geometry:

@@ -16,8 +16,11 @@ from docsr_cli.files.failures import about
 from docsr_cli.files.formats import FORMATS
 from docsr_cli.files.piece import Piece
 from docsr_cli.files.reading import check_size, read_page
-from docsr_cli.finish.modes import greyed, thresholded
+from docsr_cli.finish.cleaning import cleaned
+from docsr_cli.finish.legibility import legibility
+from docsr_cli.finish.modes import black_and_white, greyed
 from docsr_cli.finish.resampling import eight_bit, resampled
+from docsr_cli.finish.transparency import on_white
 from docsr_cli.image.page import Orientation, Page
 from docsr_cli.image.result import Result
 from docsr_cli.image.tiling import Workers
@@ -36,9 +39,13 @@ def process_page(task: PageTask, pipeline: Pipeline, folder: Path, workers: Work
             page, result = pipeline.operation.apply(frames, geometry, task.rescan, workers)
             record = _measured(record, result, task) if result else record
             del result  # it holds the pixels, which finishing replaces
-        page = _finished(page, scan, geometry, task, pipeline)
+        page = _resized(page, geometry)
+        if pipeline.operation.restores and (judged := legibility(on_white(page), on_white(scan))):
+            record = replace(record, legibility=judged.share, cause=judged.cause)
+        page = _finished(page, scan, task, pipeline)
     with about(task.output):
-        is_unchanged = geometry.passes_through and not pipeline.finishing.mode
+        is_unchanged = geometry.passes_through and not pipeline.finishing.changes_pixels
+        is_unchanged &= task.in_place or page.dpi == scan.dpi
         encoded = _encoded(page, task, folder / "page", is_unchanged)
     if task.format == "pdf" and not task.in_place and not page.dpi:
         note = "its resolution is unknown, so the PDF page is laid out at 300 dpi"
@@ -63,13 +70,17 @@ def _ends_bilevel(scan: Page, task: PageTask, pipeline: Pipeline) -> bool:
     return mode == "bilevel" or task.header.is_mask or stays_bilevel
 
 
-def _finished(page: Page, scan: Page, geometry: Geometry, task: PageTask, pipeline: Pipeline) -> Page:
-    """The restored page at its final size and depth."""
-    pixels = resampled(page.pixels, geometry.size)
-    if _ends_bilevel(scan, task, pipeline):
-        pixels = pixels >= 128 if scan.bits == 1 else thresholded(pixels)
+def _resized(page: Page, geometry: Geometry) -> Page:
     alpha = None if page.alpha is None else resampled(page.alpha, geometry.size)
-    return replace(page, pixels=pixels, alpha=alpha, dpi=geometry.dpi)
+    return replace(page, pixels=resampled(page.pixels, geometry.size), alpha=alpha, dpi=geometry.dpi)
+
+
+def _finished(page: Page, scan: Page, task: PageTask, pipeline: Pipeline) -> Page:
+    """The restored page, cleaned if that is asked for, at its final depth."""
+    pixels = cleaned(page.pixels) if pipeline.finishing.clean else page.pixels
+    if _ends_bilevel(scan, task, pipeline):
+        pixels = pixels >= 128 if scan.bits == 1 else black_and_white(pixels)
+    return replace(page, pixels=pixels)
 
 
 def _measured(record: Record, result: Result, task: PageTask) -> Record:

@@ -17,6 +17,11 @@ class Finishing:
     """What follows the operation. Each field is the option of that name."""
 
     mode: str | None = None
+    clean: bool = False
+
+    @property
+    def changes_pixels(self) -> bool:
+        return bool(self.mode or self.clean)
 
 
 @dataclass(frozen=True)

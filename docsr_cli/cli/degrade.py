@@ -24,7 +24,7 @@ Examples:
 @click.command(Degrade.name, GroupedCommand, epilog=EPILOG, short_help="Simulate a coarse scan of a sharp page.")
 @options.inputs
 @options.target
-@options.finishing
+@options.conversion
 @options.scanner
 @click.option(
     "--frames", type=click.IntRange(1, 1000), metavar="N", default=1, help="Make N scans, each moved a little."

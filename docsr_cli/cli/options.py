@@ -13,7 +13,7 @@ from docsr_cli.batch.checks import Checks
 from docsr_cli.batch.pipeline import MAX_PIXELS, Finishing
 from docsr_cli.batch.plan import Target
 from docsr_cli.batch.selection import PageRanges
-from docsr_cli.settings import DEFAULT_SCALE, Scanner
+from docsr_cli.settings import AUTO, DEFAULT_SCALE, SCALES, Scanner
 
 Command = Callable[..., Any]
 PATH = click.Path(path_type=Path, readable=False)
@@ -54,6 +54,13 @@ def _taps(ctx: click.Context, param: click.Parameter, text: str | None) -> tuple
         return None if text is None else tuple(map(float, text.split(",")))
     except ValueError:
         raise click.BadParameter("give numbers with commas between them, such as 0.25,0.5,0.25") from None
+
+
+def _scale_or_auto(ctx: click.Context, param: click.Parameter, text: str | None) -> int | str | None:
+    try:
+        return text if text is None or text == AUTO else int(text)
+    except ValueError:
+        raise click.BadParameter(f"give a whole number, or {AUTO}") from None
 
 
 def finite(ctx: click.Context, param: click.Parameter, value: float | None) -> float | None:
@@ -107,18 +114,30 @@ paging = together(  # further fields of the target
     click.option("--split", is_flag=True, help="Write a file for each page: book-0001.png."),
 )
 dry_run = click.option("--dry-run", is_flag=True, help="Write nothing: list the pages, and estimate the time.")
+_mode = click.option("--mode", type=click.Choice(["gray", "bilevel"]), help="Convert to grey, or to black and white.")
+conversion = _bundle("finishing", Finishing, _mode)
 finishing = _bundle(
     "finishing",
     Finishing,
-    click.option("--mode", type=click.Choice(["gray", "bilevel"]), help="Convert to grey, or to black and white."),
+    _mode,
+    click.option("--clean", is_flag=True, help="Whiten the paper; remove show-through, specks and dark borders."),
 )
-scanner = _bundle(
-    "scanner",
-    Scanner,
-    click.option("--scale", type=int, metavar="N", help=f"2, 3 or 4.  [default: the database's, else {DEFAULT_SCALE}]"),
+_SCALE_DEFAULT = f"[default: the database's, else {DEFAULT_SCALE}]"
+scale_or_auto = click.option(
+    "--scale",
+    "asked_scale",
+    callback=_scale_or_auto,
+    metavar="N|auto",
+    help=f"{SCALES[0]} to {SCALES[-1]}, or {AUTO}: what each page's letters need for OCR.  {_SCALE_DEFAULT}",
+)
+_optics = together(
     click.option("--blur", type=float, metavar="S", help="The scanner's Gaussian blur, as a sigma in coarse pixels."),
     click.option("--kernel", callback=_taps, metavar="A,B,C", help="Instead of --blur: the kernel on the fine grid."),
     click.option("--noise", type=float, metavar="S", help="The scanner's noise, as a sigma in grey levels of 255."),
+)
+optics = _bundle("scanner", Scanner, _optics)
+scanner = _bundle(
+    "scanner", Scanner, click.option("--scale", type=int, metavar="N", help=f"2, 3 or 4.  {_SCALE_DEFAULT}"), _optics
 )
 checks = _bundle(
     "checks",

@@ -19,7 +19,7 @@ from docsr_cli.cli.help import GroupedCommand
 from docsr_cli.cli.pipes import plan_with_pipes
 from docsr_cli.errors import UsageError
 from docsr_cli.files.stamp import content_hash
-from docsr_cli.settings import MULTI_METHODS, PATCH_SIZE, SINGLE_METHODS, Scanner
+from docsr_cli.settings import AUTO, MULTI_METHODS, PATCH_SIZE, SINGLE_METHODS, Scanner
 
 SINGLE_EPILOG = """\
 Methods:
@@ -65,7 +65,6 @@ def _upscale_options(methods: tuple[str, ...]) -> options.Command:
             metavar="D",
             help="Instead of --scale: the resolution to reach. Finer pages pass through.",
         ),
-        options.scanner,
         click.option(
             "--method",
             type=click.Choice(methods),
@@ -73,6 +72,15 @@ def _upscale_options(methods: tuple[str, ...]) -> options.Command:
             metavar="NAME",
             help=f"See Methods, below.  [default: {methods[0]}]",
         ),
+        click.option(
+            "--assume-dpi",
+            type=click.FloatRange(2, 100_000),
+            callback=options.finite,
+            metavar="D",
+            help="The resolution of pages that state none, or only a placeholder (72, 96).",
+        ),
+        options.scale_or_auto,
+        options.optics,
         options.checks,
         options.dry_run,
         options.running,
@@ -120,19 +128,25 @@ def _upscale(
     finishing: Finishing,
     db: Path | None,
     dpi: float | None,
+    asked_scale: int | str | None,
     scanner: Scanner,
     checks: Checks,
     running: options.Running,
     **operation_fields: Any,
 ) -> None:
-    if dpi and scanner.scale:
+    if isinstance(asked_scale, int):
+        scanner = replace(scanner, scale=asked_scale)
+    if dpi and asked_scale:
         raise UsageError("--dpi and --scale both set the output's size; give one of them")
     plan = plan_with_pipes(partial(planner, reference=checks.reference), inputs, target, running.scheduler)
     plan.also_read += [db] if db else []
     database = DatabaseFile(db, content_hash([db])) if db else None
     with open_pool(running) as pool:
-        scanner = scanner.over(call(pool, "databases.stored_scanner", database) if database else None)
-        if dpi and not database:
+        stored = call(pool, "databases.stored_scanner", database) if database else None
+        if asked_scale == AUTO:
+            scanner.check_auto_scale(stored)
+        scanner = scanner.over(stored)
+        if asked_scale == AUTO or (dpi and not database):
             scanner = replace(scanner, scale=None)
         operation = kind(scanner, db=database, dpi=dpi, **operation_fields)
         pipeline = Pipeline(operation, finishing, running.max_pixels)
