@@ -9,10 +9,10 @@ from docsr_cli.batch.pagination import Contents, SourcePage
 from docsr_cli.batch.pipeline import Pipeline
 from docsr_cli.batch.plan import Document
 from docsr_cli.batch.records import Record
+from docsr_cli.files.encoded import EncodedPage
 from docsr_cli.files.failures import about
-from docsr_cli.files.piece import Piece
 from docsr_cli.files.stamp import Stamp
-from docsr_cli.files.writing import write_pages
+from docsr_cli.files.writing import replace_scans, write_pages
 from docsr_cli.image.page import Header
 
 
@@ -23,26 +23,25 @@ def assemble(
     records = contents.page_records(document, [result.record for result in results])
     legibility = tuple((record.legibility, record.cause) for record in records)
     stamp = replace(stamp, fits=tuple(record.fit_rmse for record in records), legibility=legibility)
-    images: list[list[tuple[Header, Piece]]] = [[] for _ in contents.pages]
+    images: list[list[tuple[Header, EncodedPage]]] = [[] for _ in contents.pages]
     for task, result in zip(contents.tasks, results, strict=True):
         images[task.position] += [(task.header, result.encoded)] if result.encoded else []
     sections = [list(pages) for _, pages in groupby(range(len(images)), lambda at: _copied_from(contents.pages[at]))]
-    is_plain = len(sections) == 1 and not (contents.pages[0].in_place and document.pages)
-    drafts: list[tuple[Path, list[int] | None]] = []
+    is_plain = len(sections) == 1
+    drafts: list[Path] = []
     with about(document.output):
         for section in sections:
             first, path = section[0], draft if is_plain else draft.with_name(f"section-{len(drafts)}")
             own = [image for position in section for image in images[position]]
             if source := _copied_from(contents.pages[first]):
-                from docsr_cli.files.pdf_writing import replace_images
-
-                notes = replace_images(source, {header.address: page for header, page in own}, stamp, path)
+                numbers = [contents.pages[position].number for position in section] if document.pages else None
+                notes = replace_scans(source, own, stamp, path, numbers)
                 records[first] = replace(records[first], notes=(*records[first].notes, *notes))
             else:
                 write_pages([page for _, page in own], document.format, stamp, path)
-            drafts.append((path, [contents.pages[position].number for position in section] if source else None))
+            drafts.append(path)
         if not is_plain:
-            from docsr_cli.files.pdf_joining import join_pdfs
+            from docsr_cli.files.pdf.joining import join_pdfs
 
             join_pdfs(drafts, stamp, draft)
     return records

@@ -12,8 +12,8 @@ from typing import Any
 
 from docsr_cli.batch.records import Record
 from docsr_cli.errors import DocsrError
+from docsr_cli.files.encoded import EncodedPage
 from docsr_cli.files.failures import about
-from docsr_cli.files.piece import Piece
 from docsr_cli.files.staging import claim, flush, remove_unclaimed
 from docsr_cli.files.stamp import Stamp
 
@@ -22,7 +22,7 @@ RESULT = "result"  # the file whose presence says that a page's folder is comple
 
 @dataclasses.dataclass(frozen=True)
 class PageResult:
-    encoded: Piece | None  # None leaves a PDF's image as it is
+    encoded: EncodedPage | None  # None leaves a PDF's image as it is
     record: Record
 
 

@@ -7,7 +7,6 @@ from functools import lru_cache
 from pathlib import Path
 
 from docsr_cli.batch.operations import DatabaseFile
-from docsr_cli.batch.pagination import main_images
 from docsr_cli.batch.plan import Document
 from docsr_cli.batch.records import Record
 from docsr_cli.files.database import load_builtin, load_database, write_database
@@ -37,7 +36,7 @@ def build(
     from docsr_cli.patches.build import build_database
 
     started = time.monotonic()
-    headers = [header for path in document.inputs for header in main_images(read_headers(path))]
+    headers = [header for path in document.inputs for header in read_headers(path)]
     scans = [header for header in headers if not header.problem]
     if not scans:
         raise FileError(document.name, "there is no scanned page to learn from; render the PDF first, with pdftoppm")

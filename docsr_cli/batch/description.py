@@ -4,7 +4,6 @@ import json
 import math
 from pathlib import Path
 
-from docsr_cli.batch.pagination import main_images
 from docsr_cli.files.database import load_builtin, load_database
 from docsr_cli.files.failures import about
 from docsr_cli.files.formats import FORMATS, first_bytes
@@ -20,7 +19,7 @@ def describe_file(path: Path, max_pixels: int) -> list[dict[str, object]]:
     if path.suffix.lower() == ".npz" or first_bytes(path).startswith(b"PK"):
         pages = [load_database(path).describe()]
     else:
-        pages = [_describe_page(header, max_pixels) for header in main_images(read_headers(path))]
+        pages = [_describe_page(header, max_pixels) for header in read_headers(path)]
     stamp = read_stamp(path)
     origin = {"made_by": f"docsr {stamp.settings}"} if stamp else {}
     described = [{"input": str(path)} | properties | origin for properties in pages]

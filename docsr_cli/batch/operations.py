@@ -145,10 +145,6 @@ class UpscaleMulti(UpscaleSingle):
     def group(self, files: list[list[Header]]) -> list[tuple[Header, ...]]:
         """The pages of one file, or the same page of several."""
         for headers in files:
-            if len(headers) != len({header.page for header in headers}):
-                raise FileError(
-                    headers[0].path, "a page is made of several images; render the PDF first, with pdftoppm"
-                )
             if len(headers) != len(files[0]):
                 cause = f"its page count is {len(headers)}, but that of {files[0][0].path} is {len(files[0])}"
                 raise FileError(headers[0].path, f"{cause}; every pass must hold the same pages")

@@ -1,7 +1,5 @@
 """One page's way, in a worker: read, restore, finish, measure, encode."""
 
-import math
-import shutil
 import time
 from dataclasses import replace
 from pathlib import Path
@@ -11,17 +9,17 @@ from docsr_cli.batch.operations import Geometry
 from docsr_cli.batch.pagination import PageTask
 from docsr_cli.batch.pipeline import Pipeline
 from docsr_cli.batch.records import FrameRecord, Record
-from docsr_cli.files.encoding import encode
+from docsr_cli.files.encoded import EncodedPage
 from docsr_cli.files.failures import about
 from docsr_cli.files.formats import FORMATS
-from docsr_cli.files.piece import Piece
 from docsr_cli.files.reading import check_size, read_page
+from docsr_cli.files.writing import copy_encoded, encode
 from docsr_cli.finish.cleaning import cleaned
 from docsr_cli.finish.legibility import legibility
 from docsr_cli.finish.modes import black_and_white, greyed
 from docsr_cli.finish.resampling import eight_bit, resampled
 from docsr_cli.finish.transparency import on_white
-from docsr_cli.image.page import Orientation, Page
+from docsr_cli.image.page import Page
 from docsr_cli.image.result import Result
 from docsr_cli.image.tiling import Workers
 
@@ -100,16 +98,11 @@ def _measured(record: Record, result: Result, task: PageTask) -> Record:
     )
 
 
-def _encoded(page: Page, task: PageTask, path: Path, is_unchanged: bool) -> Piece | None:
+def _encoded(page: Page, task: PageTask, path: Path, is_unchanged: bool) -> EncodedPage | None:
     """An unchanged JPEG is copied, and an unchanged image in a PDF stays where it is."""
     header = task.header
     if is_unchanged and task.in_place:
         return None
     path.parent.mkdir(exist_ok=True)
-    if is_unchanged and header.format == task.format == "jpeg" and header.orientation == Orientation():
-        return Piece(shutil.copyfile(header.path, path), page.size, page.dpi, page.channels, page.bits)
-    if task.in_place:
-        stored = header.orientation.stored
-        page = replace(page, pixels=stored(page.pixels), alpha=None if page.alpha is None else stored(page.alpha))
-    was_jpeg = header.jpeg_bytes or (math.inf if header.format == "jpeg" else 0)
-    return encode(page, task.format, path, jpeg_budget=was_jpeg * math.prod(page.size) / math.prod(header.size))
+    copied = copy_encoded(page, task.format, path, source=header) if is_unchanged else None
+    return copied or encode(page, task.format, path, source=header)

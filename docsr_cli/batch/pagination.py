@@ -75,49 +75,61 @@ def paginate(document: Document, pipeline: Pipeline) -> Contents:
 
 def page_numbers(document: Document, pipeline: Pipeline) -> list[int]:
     """The input's pages that the document holds."""
-    groups = pipeline.operation.group([_selected(path, document.pages) for path in document.inputs])
+    groups = pipeline.operation.group(_files(document, pipeline))
     return sorted({frames[0].page for frames in groups})
 
 
-def _selected(path: Path, pages: PageRanges | None) -> list[Header]:
-    headers = _headers(path)
+def _files(document: Document, pipeline: Pipeline) -> list[list[Header]]:
+    """Each input's headers: of its scans if the output is a copy of the first input, and else of its whole pages."""
+    in_place = document.format == "pdf" and len(document.rescans or ()) < 2
+    files = [_selected(path, document.pages, in_place) for path in document.inputs]
+    is_regrouped = pipeline.operation.needs_whole_pages and (
+        len(files) == 1 or any(len(headers) > len({header.page for header in headers}) for headers in files)
+    )
+    if in_place and (is_regrouped or not files[0][0].in_place):
+        return [_selected(path, document.pages, False) for path in document.inputs]
+    return files
+
+
+def _selected(path: Path, pages: PageRanges | None, in_place: bool) -> list[Header]:
+    headers = _headers(path, in_place)
     if not (wanted := [header for header in headers if pages is None or header.page in pages]):
         raise FileError(path, f"its last page is {headers[-1].page}, so --pages {pages} leaves none; choose others")
     return wanted
 
 
-def _headers(path: Path) -> list[Header]:
+def _headers(path: Path, in_place: bool) -> list[Header]:
     with about(path):
         status = path.stat()
-    return _headers_of_version(path, (status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns))
+    return _headers_of_version(path, in_place, (status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns))
 
 
 @lru_cache(maxsize=4)
-def _headers_of_version(path: Path, version: object) -> list[Header]:
+def _headers_of_version(path: Path, in_place: bool, version: object) -> list[Header]:
     """--split asks for a long file's headers once for each of its pages."""
-    return read_headers(path)
+    return read_headers(path, in_place=in_place)
 
 
 def _paginate_member(document: Document, pipeline: Pipeline) -> Contents:
-    files = [_selected(path, document.pages) for path in document.inputs]
+    files = _files(document, pipeline)
     groups = pipeline.operation.group(files)
     rescans = document.rescans or (0,)
     if len(rescans) > 1 and len(groups) > 1:
         raise FileError(document.name, "the frames of several pages do not go in one file; give -o a folder")
-    keeps_pages = len(groups) == len(files[0]) and len(rescans) == 1
-    in_place = document.format == files[0][0].format == "pdf" and keeps_pages
+    in_place = files[0][0].in_place
     contents, sizes = Contents([], []), {}
     for number, on_page in groupby(groups, lambda frames: frames[0].page):
         images = list(on_page)
         for frames in images:
-            sizes[frames[0]] = _checked_size(frames, in_place, pipeline)
-        notes = tuple(dict.fromkeys(f"left as it was: {first.problem}" for first, *_ in images if first.problem))
+            sizes[frames[0]] = _checked_size(frames, pipeline)
+        left = [frames for frames in images if in_place and frames[0].problem]
+        notes = (*images[0][0].notes, *dict.fromkeys(f"left as it was: {frames[0].problem}" for frames in left))
         (main,) = main_images([frames[0] for frames in images])
         for rescan in rescans:
             task = PageTask(document.name, document.output, document.format, len(contents.pages), (), rescan, in_place)
-            contents.tasks.extend(replace(task, frames=frames) for frames in images if not frames[0].problem)
+            contents.tasks.extend(replace(task, frames=frames) for frames in images if frames not in left)
             contents.pages.append(SourcePage(document.name, number + rescans.index(rescan), main, in_place, notes))
-    if document.pages and document.pages.goes_beyond(last := _headers(document.inputs[0])[-1].page):
+    if document.pages and document.pages.goes_beyond(last := _headers(document.inputs[0], in_place)[-1].page):
         end = contents.pages[-1]
         contents.pages[-1] = replace(end, notes=(*end.notes, f"--pages goes beyond its last page, {last}"))
     with about(document.name):
@@ -132,16 +144,13 @@ def main_images(headers: list[Header]) -> list[Header]:
     return [max(page, key=lambda header: (not header.problem, math.prod(header.size))) for _, page in pages]
 
 
-def _checked_size(frames: tuple[Header, ...], in_place: bool, pipeline: Pipeline) -> tuple[int, int]:
+def _checked_size(frames: tuple[Header, ...], pipeline: Pipeline) -> tuple[int, int]:
     """The size of the result of these frames, if there can be one."""
     first, operation = frames[0], pipeline.operation
     for header in frames:
         if operation.needs_whole_pages and header.problem:
-            raise FileError(header.path, f"{header.problem}; render the PDF first, with pdftoppm", header.page)
-    if not operation.needs_whole_pages and not in_place and not first.whole_page:
-        cause = "the page holds more than one plain scan, and an image file would lose the rest; write a PDF"
-        raise FileError(first.path, cause, first.page)
-    if first.problem:
+            raise FileError(header.path, f"{header.problem}; choose the scanned pages with --pages", header.page)
+    if first.in_place and first.problem:
         return first.size
     with about(first.path, first.page):
         geometry = operation.geometry(first)
@@ -156,7 +165,7 @@ def _once_each(contents: Contents, sizes: dict[Header, tuple[int, int]]) -> Cont
     pages = list(contents.pages)
     chosen: dict[object, PageTask] = {}
     for task in sorted(contents.tasks, key=lambda task: -math.prod(sizes[task.header])):
-        first, page = chosen.setdefault(task.header.address, task), pages[task.position]
+        first, page = chosen.setdefault(task.header.shared_as or task.header, task), pages[task.position]
         note = f"an image is shared with page {first.header.page}, and is replaced with it"
         if first.position != task.position and note not in page.notes:
             pages[task.position] = replace(page, notes=(*page.notes, note))

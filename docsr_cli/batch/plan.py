@@ -229,8 +229,8 @@ def _output(item: _Item, target: Target) -> tuple[Path, str]:
         )
     if is_one_file and not target.is_folder and (target.path.suffix or target.path.is_file()):
         kind = named or target.format
-        if kind is None or FORMATS[kind].written_as:
-            suffixes = ", ".join(known.suffixes[0] for known in FORMATS.values() if not known.written_as)
+        if kind is None or not FORMATS[kind].writable:
+            suffixes = ", ".join(known.suffixes[0] for known in FORMATS.values() if known.writable)
             raise UsageError(f"docsr cannot write {target.path}; end the name in {suffixes}, or in / for a folder")
         if target.format not in (None, kind):
             raise UsageError(f"--format {target.format} contradicts -o {target.path}; leave --format out")

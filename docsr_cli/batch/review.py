@@ -20,8 +20,10 @@ from docsr_cli.settings import SCALES
 
 
 def review_pages(document: Document, pipeline: Pipeline, records: list[Record], illustrates: bool) -> list[Record]:
-    sources, outputs = paginate(document, pipeline).pages, main_images(read_headers(document.output))
-    references = cache(lambda path: main_images(read_headers(path)))
+    sources = paginate(document, pipeline).pages
+    in_place = any(source.in_place for source in sources)  # then scan is compared with scan, not page with page
+    pages_of = cache(lambda path: main_images(read_headers(path, in_place=in_place)))
+    outputs = pages_of(document.output)
     worst_first = sorted(range(len(records)), key=lambda index: -records[index].concern)
     pictured = set(worst_first[:PICTURED_PAGES] if illustrates else ())
     reviewed = []
@@ -34,7 +36,7 @@ def review_pages(document: Document, pipeline: Pipeline, records: list[Record], 
                 record = replace(record, pictures=pictures, shown_part=window)
             try:
                 if reference:
-                    truth = _reference(references(reference), source.number, after.size, pipeline.max_pixels)
+                    truth = _reference(pages_of(reference), source.number, after.size, pipeline.max_pixels)
                     record = _compared(record, scan, output, truth)
             except FileError as error:
                 record = replace(record, status="failed", error=str(error))

@@ -1,8 +1,14 @@
-"""The file formats: their suffixes, their first bytes, and what each can hold."""
+"""The file formats: their suffixes, their first bytes, what each can hold, and the module that reads and writes it.
+
+Every such module has `read_headers(blank)` and `read_page(header)`. One that can write also has
+`encode(page, path, compression)` and `write(pages, stamp_line, path)`.
+"""
 
 import re
 from dataclasses import dataclass
+from importlib import import_module
 from pathlib import Path
+from types import ModuleType
 
 from docsr_cli.errors import DocsrError
 from docsr_cli.files.failures import about
@@ -12,14 +18,22 @@ from docsr_cli.image.page import Page
 @dataclass(frozen=True)
 class Format:
     name: str
+    module: str
     suffixes: tuple[str, ...]  # the first is the one that docsr gives
-    magic: bytes  # a pattern for the start of the file
-    written_as: str | None = None  # the format that takes its place in outputs
+    magic: bytes | None  # a pattern for the start of the file
+    written_as: str | None = None  # the format that takes its place, unless it is asked for by name
+    writable: bool = True
     bits: tuple[int, ...] = (1, 8, 16)
     colours: tuple[str, ...] = ("grey", "RGB")
     alpha: bool = True
     many_pages: bool = False
     longest_side: int = 2**31 - 1
+    mode: str | None = None  # the --mode that asking for this format implies
+
+    @property
+    def codec(self) -> ModuleType:
+        """Imported on demand, so that a run loads only the libraries that its files need."""
+        return import_module(f"docsr_cli.files.{self.module}")
 
     def check_extent(self, pages: int, size: tuple[int, int]) -> None:
         """Refuse, before the work is done, what would not fit."""
@@ -42,10 +56,11 @@ class Format:
 
 ANY_COLOUR = ("grey", "RGB", "CMYK")
 FORMATS = {
-    "png": Format("PNG", (".png",), rb"\x89PNG\r\n"),
-    "tiff": Format("TIFF", (".tif", ".tiff"), rb"II[*+]\0|MM\0[*+]", colours=ANY_COLOUR, many_pages=True),
+    "png": Format("PNG", "png", (".png",), rb"\x89PNG\r\n"),
+    "tiff": Format("TIFF", "tiff", (".tif", ".tiff"), rb"II[*+]\0|MM\0[*+]", colours=ANY_COLOUR, many_pages=True),
     "jpeg": Format(
         "JPEG",
+        "jpeg",
         (".jpg", ".jpeg", ".jpe", ".jfif"),
         rb"\xff\xd8\xff",
         bits=(8,),
@@ -53,12 +68,19 @@ FORMATS = {
         alpha=False,
         longest_side=65500,
     ),
-    "jp2": Format("JPEG 2000", (".jp2", ".jpx", ".jpf"), rb"\0\0\0\x0cjP  ", bits=(8, 16)),
-    "j2k": Format("JPEG 2000", (".j2k", ".j2c"), rb"\xff\x4f\xff\x51", written_as="jp2"),
-    "webp": Format("WebP", (".webp",), rb"RIFF....WEBP", bits=(8,), colours=("RGB",), longest_side=16383),
-    "bmp": Format("BMP", (".bmp",), rb"BM.{13}\0\0\0", written_as="png"),
-    "pnm": Format("PNM", (".pnm", ".pbm", ".pgm", ".ppm"), rb"P[1-6]\s", written_as="png"),
-    "pdf": Format("PDF", (".pdf",), rb".*%PDF-", colours=ANY_COLOUR, many_pages=True),
+    "jp2": Format("JPEG 2000", "jpeg2000", (".jp2", ".jpx", ".jpf"), rb"\0\0\0\x0cjP  ", bits=(8, 16)),
+    "j2k": Format("JPEG 2000", "jpeg2000", (".j2k", ".j2c"), rb"\xff\x4f\xff\x51", "jp2", writable=False),
+    "webp": Format("WebP", "webp", (".webp",), rb"RIFF....WEBP", bits=(8,), colours=("RGB",), longest_side=16383),
+    "bmp": Format("BMP", "bmp", (".bmp",), rb"BM.{13}\0\0\0", "png", bits=(1, 8), alpha=False),
+    "pnm": Format("PNM", "pnm", (".pnm",), rb"P[1-6]\s", "png", alpha=False),
+    "pbm": Format("PNM", "pnm", (".pbm",), None, "png", colours=ANY_COLOUR, mode="bilevel"),
+    "pgm": Format("PNM", "pnm", (".pgm",), None, "png", colours=ANY_COLOUR, alpha=False, mode="gray"),
+    "ppm": Format("PNM", "pnm", (".ppm",), None, "png", alpha=False, mode="rgb"),
+    "gif": Format("GIF", "gif", (".gif",), rb"GIF8[79]a", "png", writable=False),
+    "avif": Format("AVIF", "avif", (".avif",), rb"....ftyp(....){0,12}avi[fs]", "png", writable=False),
+    "heic": Format("HEIC", "heic", (".heic", ".heif", ".hif"), rb"....ftyp(he[iv].|m[is]f1)", "jpeg", writable=False),
+    "jxl": Format("JPEG XL", "jpegxl", (".jxl",), rb"\xff\x0a|\0\0\0\x0cJXL ", "png", writable=False),
+    "pdf": Format("PDF", "pdf", (".pdf",), rb".*%PDF-", colours=ANY_COLOUR, many_pages=True),
 }
 BY_SUFFIX = {suffix: key for key, known in FORMATS.items() for suffix in known.suffixes}
 
@@ -82,7 +104,7 @@ def format_by_content(path: Path) -> str:
         if not start:
             raise DocsrError("the file is empty; copy or scan it again")
         for key, known in FORMATS.items():
-            if re.match(known.magic, start, re.DOTALL):
+            if known.magic and re.match(known.magic, start, re.DOTALL):
                 return key
         names = ", ".join(dict.fromkeys(known.name for known in FORMATS.values()))
         raise DocsrError(f"this is not an image that docsr reads; convert it to one of {names}")

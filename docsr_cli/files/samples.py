@@ -1,4 +1,7 @@
-"""From a decoder's samples to a page: palettes, odd bit depths and alpha."""
+"""Between a codec's samples and a page: palettes, odd bit depths and alpha."""
+
+import io
+from dataclasses import replace
 
 import numpy as np
 from PIL import Image
@@ -46,6 +49,8 @@ def from_pillow(image: Image.Image, icc: bytes | None = None) -> Page:
     if image.mode == "P":
         image.apply_transparency()
         return from_palette(np.asarray(image), np.array(image.getpalette("RGBA"), np.uint8).reshape(-1, 4), icc)
+    if image.mode == "PA":
+        image = image.convert("RGBA")
     if image.mode not in COLOUR_CHANNELS:
         raise unsupported(f"pixels of the type {image.mode}")
     if "transparency" in image.info:
@@ -54,3 +59,24 @@ def from_pillow(image: Image.Image, icc: bytes | None = None) -> Page:
         return Page(np.asarray(image.convert("L")) > 0, icc=icc)  # Pillow's own bools are not all 0 or 1
     samples = np.asarray(image)
     return from_samples(samples.astype(np.uint16) if image.mode == "I" else samples, COLOUR_CHANNELS[image.mode], icc)
+
+
+def without_idle_channels(page: Page) -> Page:
+    """For decoders that always give RGB or RGBA: grey if nothing is coloured, and no alpha if all is opaque."""
+    pixels, alpha = page.pixels, page.alpha
+    if page.channels == 3 and not page.icc and all(np.array_equal(pixels[..., 1], pixels[..., c]) for c in (0, 2)):
+        pixels = pixels[..., 1]
+    is_opaque = alpha is None or alpha.min() == np.iinfo(alpha.dtype).max
+    return replace(page, pixels=pixels, alpha=None if is_opaque else alpha)
+
+
+def to_samples(page: Page) -> Plane:
+    return np.ascontiguousarray(page.pixels if page.alpha is None else np.dstack([page.pixels, page.alpha]))
+
+
+def saved_by_pillow(page: Page, plugin: str, **options: object) -> bytes:
+    samples, file = to_samples(page), io.BytesIO()
+    is_cmyk = page.channels == 4
+    image = Image.frombuffer("CMYK", page.size, samples, "raw", "CMYK", 0, 1) if is_cmyk else Image.fromarray(samples)
+    image.save(file, plugin, **options)
+    return file.getvalue()

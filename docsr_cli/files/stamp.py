@@ -18,7 +18,7 @@ from docsr_cli.files.formats import first_bytes
 
 DIGITS = 32
 BLANK_SEAL = "0" * DIGITS
-WINDOW = 1 << 20  # bytes at each end of a file that are searched
+WINDOW = 1 << 20  # bytes that are searched at the end of a file; at its start more, since a profile may come first
 BLOCK = 1 << 16  # bytes read at a time; the first block nearly always holds the line
 CHECKSUM = 4  # bytes after the seal that it does not cover: in a PNG they depend on it
 LINE = re.compile(
@@ -98,7 +98,7 @@ def _value(figure: str) -> float | None:
 
 def _lines(file: BinaryIO) -> Iterator[tuple[int, re.Match[bytes]]]:
     """Each stamp, with the offset of the window that it was found in. A PDF may hold those of its images too."""
-    for start, length in ((0, BLOCK), (max(file.seek(0, os.SEEK_END) - WINDOW, 0), WINDOW), (0, WINDOW)):
+    for start, length in ((0, BLOCK), (max(file.seek(0, os.SEEK_END) - WINDOW, 0), WINDOW), (0, 16 * WINDOW)):
         file.seek(start)
         for line in LINE.finditer(file.read(length)):
             yield start, line

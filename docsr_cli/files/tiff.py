@@ -1,131 +1,262 @@
-"""Reading and writing TIFF, through tifffile."""
+"""Reading TIFF through tifffile, or libtiff for the codings that it lacks; and writing it around coded strips."""
 
-from collections.abc import Sequence
+import logging
+import math
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
 from dataclasses import replace
-from fractions import Fraction
 from pathlib import Path
 from typing import Any
 
+import imagecodecs
 import numpy as np
 import tifffile
+from PIL import TiffImagePlugin
+from PIL.ExifTags import Base as Tag
+from PIL.TiffImagePlugin import IFDRational, ImageFileDirectory_v2
+from PIL.TiffTags import ASCII, BYTE, LONG, LONG8, UNDEFINED
 from tifffile import COMPRESSION, EXTRASAMPLE, PHOTOMETRIC
 
-from docsr_cli.files import group4
-from docsr_cli.files.piece import Piece
-from docsr_cli.files.samples import from_palette, from_samples, full_range, unsupported
-from docsr_cli.files.stamp import Stamp
+from docsr_cli.files import group4, jpeg
+from docsr_cli.files.encoded import Compression, EncodedPage
+from docsr_cli.files.kept_open import KeptOpen
+from docsr_cli.files.metadata import EXIF_TAGS, TEXT_TAGS, WINDOWS_TAGS, Fields, described, to_tags
+from docsr_cli.files.palettes import indexed
+from docsr_cli.files.png import FAST_DEFLATE, PALETTE_DEFLATE
+from docsr_cli.files.samples import from_palette, from_samples, full_range, to_samples, unsupported
 from docsr_cli.image.grid import Plane
-from docsr_cli.image.page import Header, Orientation, Page, tagged_dpi
+from docsr_cli.image.page import Coding, Header, Page
 
+logging.getLogger("tifffile").addHandler(logging.NullHandler())  # it logs each odd tag; what matters is raised here
 CHANNELS = {PHOTOMETRIC.MINISWHITE: 1, PHOTOMETRIC.MINISBLACK: 1, PHOTOMETRIC.RGB: 3, PHOTOMETRIC.SEPARATED: 4}
-JPEG_CODINGS = (COMPRESSION.JPEG, COMPRESSION.OJPEG)  # their decoder turns YCbCr into RGB
+CODECS = {"deflate": COMPRESSION.ADOBE_DEFLATE, "group4": COMPRESSION.CCITTFAX4, "jpeg": COMPRESSION.JPEG}
+XMP_TAG, IPTC_TAG, STAMP_TAG = 700, 33723, 65111  # the last is in the range that is free for private use
 BIG_BYTES = 2**32 - 2**26  # beyond this, with room for the tags, offsets need BigTIFF
+STRIP_BYTES = 1 << 22
 
 
-def read_headers(path: Path, kind: str) -> list[Header]:
-    with path.open("rb") as file, _parse(file) as tiff:
+@contextmanager
+def _open(path: Path) -> Iterator[Any]:
+    with path.open("rb") as file, tifffile.TiffFile(file, is_lsm=False, is_ndpi=False, is_scanimage=False) as tiff:
+        yield tiff
+
+
+_opened = KeptOpen(_open)
+
+
+def read_headers(blank: Header) -> list[Header]:
+    with _opened(blank.path) as tiff:
         found = []
         for index in range(len(tiff.pages)):
             page = tiff.pages.get(index)
-            ends = (start + length for start, length in zip(page.dataoffsets, page.databytecounts, strict=True))
-            if max(ends) > tiff.filehandle.size:
-                raise ValueError(f"image {index + 1} runs past the end of the file")
+            _check_extent(page, f"image {index + 1}")
             if not page.is_mask:
-                found.append((page.is_reduced, _header(path, page, index)))
-        file.seek(tiff.pages.next_page_offset or 0)
-        if any(file.read(tiff.tiff.offsetsize)):  # tifffile stops without an error at a page that it cannot reach
+                found.append((page.is_reduced, _header(replace(blank, index=index), page)))
+        tiff.filehandle.seek(tiff.pages.next_page_offset or 0)
+        if any(tiff.filehandle.read(tiff.tiff.offsetsize)):  # tifffile stops quietly at a page that it cannot reach
             raise ValueError(f"image {len(tiff.pages) + 1} is missing")
     pages = [header for is_thumbnail, header in found if not is_thumbnail] or [header for _, header in found]
     return [replace(header, page=number) for number, header in enumerate(pages, 1)]
 
 
 def read_page(header: Header) -> Page:
-    with header.path.open("rb") as file, _parse(file) as tiff:
-        page = tiff.pages.get(header.address[0])
-        if page.sampleformat != tifffile.SAMPLEFORMAT.UINT or page.bitspersample > 16:
+    with _opened(header.path) as tiff:
+        page = tiff.pages.get(header.index)
+        if page.sampleformat != tifffile.SAMPLEFORMAT.UINT or np.max(page.bitspersample) > 16:
             raise unsupported("signed, floating-point or 32-bit samples")
-        if page.compression == COMPRESSION.CCITTFAX4:
-            _check_group4(tiff, page)
+        if page.compression not in tifffile.TIFF.DECOMPRESSORS:
+            raise unsupported(f"the TIFF compression {getattr(page.compression, 'name', page.compression)}")
+        _check_strips(page)
+        is_ycbcr = page.photometric == PHOTOMETRIC.YCBCR
+        if page.compression == COMPRESSION.OJPEG or (is_ycbcr and page.compression != COMPRESSION.JPEG):
+            return _through_libtiff(header, page)
         return _interpreted(page.asarray(maxworkers=1), page)
+
+
+def encode(page: Page, path: Path, compression: Compression) -> EncodedPage:
+    height, samples = page.size[1], to_samples(page)
+    if page.bits == 1:
+        return EncodedPage.save(page, path, [group4.encode(page.pixels)], codec="group4", strip_rows=height)
+    if compression.lossy and page.bits == 8 and page.alpha is None and max(page.size) <= jpeg.TALLEST:
+        uninverted = replace(page, pixels=~page.pixels) if page.channels == 4 else page
+        data = compression.best(jpeg.attempts(uninverted, compression))
+        return EncodedPage.save(page, path, [data], codec="jpeg", strip_rows=height)
+    if coded := indexed(
+        page, compression, lambda one: _deflated(to_samples(replace(page, pixels=one)), PALETTE_DEFLATE)
+    ):
+        return EncodedPage.save(page, path, coded[:1], codec="deflate", strip_rows=height, palette=coded[1])
+    rows, strips = min(max(STRIP_BYTES // samples[0].nbytes, 1), height), []
+    for top in range(0, height, rows):
+        band = samples[top : top + rows]
+        differences = band.astype(band.dtype.newbyteorder("<"))
+        differences[:, 1:] -= band[:, :-1]
+        strips.append(_deflated(differences, FAST_DEFLATE))
+    return EncodedPage.save(page, path, strips, codec="deflate", strip_rows=rows)
+
+
+def write(pages: Sequence[EncodedPage], stamp_line: str, path: Path) -> None:
+    """Each page's directory, then its strips."""
+    is_big = sum(sum(page.strip_bytes) + len(page.icc or b"") for page in pages) > BIG_BYTES
+    start, word = (b"II+\0\x08\0\0\0", 8) if is_big else (b"II*\0", 4)
+    with path.open("wb") as file:
+        link = file.write(start)  # where the next directory's offset goes
+        file.write(bytes(word))
+        for index, page in enumerate(pages):
+            directory = ImageFileDirectory_v2(start + bytes(word))
+            offsets = dict.fromkeys((Tag.StripOffsets, Tag.StripByteCounts), LONG8 if is_big else LONG)
+            directory.tagtype |= offsets | {XMP_TAG: BYTE, IPTC_TAG: UNDEFINED, STAMP_TAG: ASCII}
+            directory.update(_tags(page))
+            if not index:
+                directory[STAMP_TAG if Tag.ImageDescription in directory else Tag.ImageDescription] = stamp_line
+            file.write(bytes(file.tell() % 2))
+            offset = file.tell()
+            file.seek(link)
+            file.write(offset.to_bytes(word, "little"))
+            file.seek(offset)
+            file.write(directory.tobytes(offset))  # Pillow counts the strips' offsets from its end
+            file.writelines(page.blocks())
+            link = offset + (8 + 20 * len(directory) if is_big else 2 + 12 * len(directory))
+
+
+def _tags(page: EncodedPage) -> dict[int, Any]:
+    channels = 1 if page.palette else page.channels
+    samples = channels + page.has_alpha
+    photometric = PHOTOMETRIC.MINISWHITE if page.bits == 1 else {n: name for name, n in CHANNELS.items()}[channels]
+    tags = {
+        Tag.ImageWidth: page.size[0],
+        Tag.ImageLength: page.size[1],
+        Tag.BitsPerSample: (page.bits,) * samples,
+        Tag.Compression: CODECS[page.codec],
+        Tag.PhotometricInterpretation: photometric,
+        Tag.StripOffsets: tuple(np.cumsum((0, *page.strip_bytes[:-1])).tolist()),
+        Tag.SamplesPerPixel: samples,
+        Tag.RowsPerStrip: page.strip_rows,
+        Tag.StripByteCounts: page.strip_bytes,
+        Tag.XResolution: 1,
+        Tag.YResolution: 1,
+        Tag.ResolutionUnit: 1,
+        Tag.PlanarConfiguration: 1,
+        Tag.ExtraSamples: EXTRASAMPLE.UNASSALPHA if page.has_alpha else None,
+        Tag.InterColorProfile: page.icc,
+        Tag.Software: "docsr",
+        XMP_TAG: page.metadata.xmp,
+        IPTC_TAG: page.metadata.iptc,
+    }
+    if page.palette:
+        entries = np.frombuffer(page.palette_rgb.ljust(3 * 256, b"\0"), np.uint8).reshape(-1, 3).T * np.uint16(257)
+        tags |= {Tag.PhotometricInterpretation: PHOTOMETRIC.PALETTE, Tag.ColorMap: tuple(entries.ravel().tolist())}
+    elif page.codec == "deflate":
+        tags[Tag.Predictor] = 2
+    elif page.codec == "jpeg" and channels == 3:
+        tags[Tag.PhotometricInterpretation] = PHOTOMETRIC.YCBCR
+        tags[Tag.YCbCrSubSampling] = (2, 2) if jpeg.is_subsampled(next(page.blocks())) else (1, 1)
+        tags[Tag.ReferenceBlackWhite] = (0, 255, 128, 255, 128, 255)
+    return {tag: value for tag, value in (tags | to_tags(page.metadata, page.dpi)).items() if value is not None}
+
+
+def _deflated(samples: Plane, level: int) -> bytes:
+    return bytes(imagecodecs.deflate_encode(samples.tobytes(), level))
+
+
+def _header(blank: Header, page: Any) -> Header:
+    def stored(code: int) -> bytes | None:
+        if (tag := page.tags.get(code)) is None:
+            return None
+        page.parent.filehandle.seek(tag.valueoffset)
+        return page.parent.filehandle.read(tag.valuebytecount)
+
+    tags: dict[int, Any] = {code: stored(code) for code in (*TEXT_TAGS.values(), *WINDOWS_TAGS.values())}
+    if page.is_shaped or page.is_imagej or page.is_ome:  # such a description gives the size, and would now be false
+        del tags[Tag.ImageDescription]
+    for code in (Tag.Orientation, Tag.XResolution, Tag.YResolution, Tag.ResolutionUnit):
+        value = page.tags.valueof(code)
+        is_ratio = value is not None and page.tags[code].dtype in (5, 10)
+        tags[code] = IFDRational(*map(int, value[:2])) if is_ratio else value
+    with suppress(AttributeError):  # there is no Exif directory, or tifffile could not read it
+        details = page.tags.valueof(Tag.ExifOffset)
+        tags[Tag.ExifOffset] = {code: details.get(tifffile.TIFF.EXIF_TAGS.get(code, "")) for code in EXIF_TAGS}
+    coding: Coding = "palette" if page.photometric == PHOTOMETRIC.PALETTE else "lossless"
+    header = replace(
+        blank,
+        stored_size=(page.imagewidth, page.imagelength),
+        stored_bytes=sum(page.databytecounts),
+        coding="lossy" if page.compression in (COMPRESSION.JPEG, COMPRESSION.OJPEG) else coding,
+    )
+    return described(header, Fields(tags, stored(XMP_TAG), stored(IPTC_TAG)))
+
+
+def _check_extent(page: Any, name: str) -> None:
+    """Decoders leave black whatever strip or tile is not there."""
+    places = list(zip(page.dataoffsets, page.databytecounts, strict=False))
+    if any(start + length > page.parent.filehandle.size for start, length in places):
+        raise ValueError(f"{name} runs past the end of the file")
+    present, needed = sum(1 for start, length in places if start and length), math.prod(page.chunked)
+    if present < needed and page.compression != COMPRESSION.OJPEG:
+        raise ValueError(f"{name} has only {present} of its {needed} strips or tiles")
+
+
+def _check_strips(page: Any) -> None:
+    """For the codings whose decoders pass over damage."""
+    if page.compression not in (COMPRESSION.CCITTFAX4, COMPRESSION.JPEG):
+        return
+    for code, index in page.parent.filehandle.read_segments(page.dataoffsets, page.databytecounts):
+        rows = page.tilelength or min(page.rowsperstrip, page.imagelength - index * page.rowsperstrip)
+        if code and page.compression == COMPRESSION.JPEG and page.bitspersample == 8:
+            jpeg.checked(page.jpegtables[:-2] + code[2:] if page.jpegtables else code)
+        elif code and page.compression == COMPRESSION.CCITTFAX4 and rows > 0:
+            code = bytes(imagecodecs.bitorder_decode(code)) if page.fillorder == 2 else code
+            group4.check(code, page.tilewidth or page.imagewidth, rows)
+
+
+def _through_libtiff(header: Header, page: Any) -> Page:
+    TiffImagePlugin.READ_LIBTIFF = True  # also for uncompressed data, which Pillow would not take to be subsampled
+    with header.path.open("rb") as file:
+        image = TiffImagePlugin.TiffImageFile(file)
+        image.seek(header.index)
+        pixels = np.asarray(image.convert("L" if page.samplesperpixel == 1 else "RGB"))
+    return Page(header.orientation.stored(pixels), icc=page.iccprofile)  # Pillow has turned it upright
 
 
 def _interpreted(samples: Plane, page: Any) -> Page:
     samples = np.moveaxis(samples.reshape(page.shaped)[:, 0], 0, 2).reshape(page.imagelength, page.imagewidth, -1)
-    if page.photometric == PHOTOMETRIC.PALETTE:
+    photometric = _photometric(page)
+    if photometric == PHOTOMETRIC.PALETTE:
         palette = page.colormap.T >> (8 if page.colormap.max() > 255 else 0)  # some writers store 8-bit entries
-        return from_palette(samples[..., 0].astype(np.uint16), palette.astype(np.uint8), page.iccprofile)
-    is_rgb = page.photometric == PHOTOMETRIC.YCBCR and page.compression in JPEG_CODINGS
-    channels = 3 if is_rgb else CHANNELS.get(page.photometric)
-    if channels is None or samples.shape[2] < channels:
-        raise unsupported(f"the TIFF colour space {getattr(page.photometric, 'name', page.photometric)}")
-    if page.samplesperpixel > 1 or page.bitspersample > 1:
-        samples = full_range(samples.astype(np.uint8) if samples.dtype == bool else samples, 2**page.bitspersample - 1)
+        result = from_palette(samples[..., 0].astype(np.uint16), palette.astype(np.uint8), page.iccprofile)
+        if samples.shape[2] > 1:
+            alpha = (samples[..., 1].astype(np.uint32) * 255 // (2**page.bitspersample - 1)).astype(np.uint8)
+            result = replace(result, pixels=result.pixels * np.uint8(255 if result.bits == 1 else 1), alpha=alpha)
+    else:
+        channels = CHANNELS.get(photometric)
+        if channels is None or samples.shape[2] < channels:
+            raise unsupported(f"the TIFF colour space {getattr(photometric, 'name', photometric)}")
+        if page.samplesperpixel > 1 or page.bitspersample > 1:
+            top = 2**page.bitspersample - 1
+            samples = full_range(samples.astype(np.uint8) if samples.dtype == bool else samples, top)
+        result = from_samples(samples, channels, page.iccprofile)
     extra = page.extrasamples[0] if page.extrasamples else EXTRASAMPLE.UNASSALPHA
-    result = from_samples(samples, channels, page.iccprofile)
     if extra == EXTRASAMPLE.UNSPECIFIED:
         result = replace(result, alpha=None)
-    elif extra == EXTRASAMPLE.ASSOCALPHA and result.alpha is not None:
+    elif extra == EXTRASAMPLE.ASSOCALPHA and result.alpha is not None and photometric != PHOTOMETRIC.PALETTE:
         result = replace(result, pixels=_unmultiplied(result.pixels, result.alpha))
-    return replace(result, pixels=~result.pixels) if page.photometric == PHOTOMETRIC.MINISWHITE else result
+    return replace(result, pixels=~result.pixels) if photometric == PHOTOMETRIC.MINISWHITE else result
 
 
-def write(pieces: Sequence[Piece], stamp: Stamp, path: Path) -> None:
-    """Join pages that are compressed already."""
-    big = sum(piece.data.stat().st_size + len(piece.icc or b"") for piece in pieces) > BIG_BYTES
-    with tifffile.TiffWriter(path, bigtiff=big, byteorder="<") as writer:
-        for index, piece in enumerate(pieces):
-            samples = piece.channels + piece.has_alpha
-            writer.write(
-                piece.read_strips(),
-                shape=(*piece.size[::-1], samples)[: 2 if samples == 1 else 3],
-                dtype="<u2" if piece.bits == 16 else "u1",
-                photometric="miniswhite"
-                if piece.bits == 1
-                else {1: "minisblack", 3: "rgb", 4: "separated"}[piece.channels],
-                planarconfig=None if samples == 1 else "contig",
-                extrasamples=[EXTRASAMPLE.UNASSALPHA] if piece.has_alpha else None,
-                compression=COMPRESSION.ADOBE_DEFLATE,
-                predictor=piece.bits > 1,
-                rowsperstrip=piece.strip_rows,
-                resolution=piece.dpi and (_rational(piece.dpi[0]), _rational(piece.dpi[1])),
-                resolutionunit="INCH" if piece.dpi else "NONE",
-                iccprofile=piece.icc,
-                description=None if index else stamp.unsealed,
-                software="docsr",
-                metadata=None,
-            )
-    with path.open("r+b") as file, _parse(file) as tiff:  # tifffile has no Group 4 encoder, so those went in as 8-bit
-        for index, piece in enumerate(pieces):
-            if piece.bits == 1:
-                tags = tiff.pages.get(index).tags
-                tags["BitsPerSample"].overwrite(1)
-                tags["Compression"].overwrite(COMPRESSION.CCITTFAX4)
-
-
-def _parse(file: Any) -> Any:
-    return tifffile.TiffFile(file, is_lsm=False, is_ndpi=False, is_scanimage=False)
-
-
-def _header(path: Path, page: Any, index: int) -> Header:
-    ratios = (page.tags.valueof(name) for name in ("XResolution", "YResolution"))
-    across, down = (ratio[0] / ratio[1] if ratio and ratio[1] else None for ratio in ratios)
-    dpi = tagged_dpi(across, down, page.tags.valueof("ResolutionUnit"))
-    orientation = Orientation.from_exif(page.tags.valueof("Orientation"))
-    return Header(path, "tiff", 0, (page.imagewidth, page.imagelength), dpi, orientation, (index, 0))
-
-
-def _check_group4(tiff: Any, page: Any) -> None:
-    for code, index in tiff.filehandle.read_segments(page.dataoffsets, page.databytecounts):
-        rows = page.tilelength or min(page.rowsperstrip, page.imagelength - index * page.rowsperstrip)
-        if code and rows > 0:
-            group4.check(code, page.tilewidth or page.imagewidth, rows, low_bit_first=page.fillorder == 2)
+def _photometric(page: Any) -> Any:
+    """What the decoded samples mean. Without the tag, it is what libtiff takes them for."""
+    if page.photometric == PHOTOMETRIC.YCBCR:  # the JPEG decoder has converted it
+        return PHOTOMETRIC.RGB if page.samplesperpixel > 1 else PHOTOMETRIC.MINISBLACK
+    if Tag.PhotometricInterpretation in page.tags:
+        return page.photometric
+    if page.samplesperpixel >= 3:
+        return PHOTOMETRIC.RGB
+    if page.colormap is not None:
+        return PHOTOMETRIC.PALETTE
+    is_fax = page.compression in (COMPRESSION.CCITTRLE, COMPRESSION.CCITTFAX3, COMPRESSION.CCITTFAX4)
+    return PHOTOMETRIC.MINISWHITE if is_fax else PHOTOMETRIC.MINISBLACK
 
 
 def _unmultiplied(pixels: Plane, alpha: Plane) -> Plane:
     top = np.iinfo(pixels.dtype).max
     share = np.maximum(alpha, 1) / np.float32(top)
     return np.rint(np.minimum(pixels / (share if pixels.ndim == 2 else share[..., None]), top)).astype(pixels.dtype)
-
-
-def _rational(value: float) -> tuple[int, int]:
-    return Fraction(value).limit_denominator(1000).as_integer_ratio()

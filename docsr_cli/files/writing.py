@@ -1,26 +1,74 @@
-"""Joining compressed pages into a new file of any format, with its stamp. Writers are imported on demand."""
+"""Writing any supported file: first each page is compressed alone, then the pages are joined under a stamp."""
 
-from collections.abc import Sequence
+import math
+from collections.abc import Collection, Sequence
+from dataclasses import replace
 from pathlib import Path
 
-from docsr_cli.files import containers
-from docsr_cli.files.piece import Piece
+from docsr_cli.files.encoded import Compression, EncodedPage
+from docsr_cli.files.formats import FORMATS
 from docsr_cli.files.stamp import Stamp, seal
+from docsr_cli.image.page import Header, Orientation, Page
 
-SINGLE_PAGE = {"png": containers.png, "jpeg": containers.jpeg, "webp": containers.webp, "jp2": containers.jp2}
+
+def encode(
+    page: Page, kind: str, path: Path, *, source: Header, quality: int | None = None, compact: bool = False
+) -> EncodedPage:
+    """Compress an upright page that was made from `source` for a file of this kind, and keep it at `path`.
+
+    A page that was coded with loss, in layers or with a palette is coded so again, unless it changes format.
+    """
+    is_same_format = FORMATS[kind].module == FORMATS[source.format].module
+    growth = math.prod(page.size) / math.prod(source.size)
+    compression = Compression(
+        lossy=source.coding in ("lossy", "layers") and (is_same_format or kind == "pdf"),
+        layered=compact or source.coding == "layers",
+        budget=source.stored_bytes * growth if is_same_format or source.coding == "palette" else math.inf,
+        quality=quality,
+    )
+    if source.in_place:
+        page = page.turned(source.orientation.stored)
+    page = _in_mode(page, FORMATS[kind].mode)
+    return replace(FORMATS[kind].codec.encode(page, path, compression), metadata=source.metadata)
 
 
-def write_pages(pieces: Sequence[Piece], kind: str, stamp: Stamp, path: Path) -> None:
-    if kind == "tiff":
-        from docsr_cli.files import tiff
+def copy_encoded(page: Page, kind: str, path: Path, *, source: Header) -> EncodedPage | None:
+    """For a page that is unchanged: its own data, if it can be kept and coding it again would lose something."""
+    if not (source.format == kind == "jpeg" and source.orientation == Orientation()):
+        return None
+    data = FORMATS[kind].codec.bare(source.path.read_bytes())
+    return EncodedPage.save(page, path, [data], metadata=source.metadata)
 
-        tiff.write(pieces, stamp, path)
-    elif kind == "pdf":
-        from docsr_cli.files import pdf_writing
 
-        pdf_writing.write(pieces, stamp, path)
-    else:
-        (piece,) = pieces
-        with path.open("wb") as file:
-            file.writelines(SINGLE_PAGE[kind](piece, stamp.unsealed))
+def write_pages(pages: Sequence[EncodedPage], kind: str, stamp: Stamp, path: Path) -> None:
+    FORMATS[kind].codec.write(pages, stamp.unsealed, path)
     seal(path)
+
+
+def replace_scans(
+    source: Path,
+    scans: Sequence[tuple[Header, EncodedPage]],
+    stamp: Stamp,
+    path: Path,
+    pages: Collection[int] | None = None,
+) -> list[str]:
+    """Copy the PDF `source`, or these `pages` of it, with new scans in place of the old. Returns notes for the user."""
+    notes = FORMATS["pdf"].codec.write_copy(source, scans, stamp.unsealed, path, pages)
+    seal(path)
+    return notes
+
+
+def _in_mode(page: Page, mode: str | None) -> Page:
+    """The page as a .pbm, .pgm or .ppm file has to hold it."""
+    if mode is None or (mode == "bilevel" and page.bits == 1):
+        return page
+    import numpy as np
+
+    from docsr_cli.finish.modes import black_and_white, greyed
+    from docsr_cli.finish.resampling import eight_bit
+
+    page = replace(page, pixels=eight_bit(page.pixels))
+    if mode == "rgb":
+        return page if page.channels == 3 else replace(page, pixels=np.dstack([page.pixels] * 3))
+    page = greyed(page, mode)
+    return replace(page, pixels=black_and_white(page.pixels)) if mode == "bilevel" else page

@@ -2,14 +2,16 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Literal
 
 if TYPE_CHECKING:
     from docsr_cli.image.grid import Plane
 
 Dpi = tuple[float, float]  # across, down
+Coding = Literal["lossless", "lossy", "palette", "layers"]
 
 
 @dataclass(frozen=True)
@@ -35,8 +37,18 @@ class Orientation:
 
 
 @dataclass(frozen=True)
+class Metadata:
+    """What a file says about its page, in the form that every writer takes."""
+
+    texts: dict[str, str] = field(default_factory=dict)  # by PNG's keywords: Title, Author, Description, Comment...
+    exif: dict[int, object] = field(default_factory=dict)  # the tags of the Exif directory, such as the date taken
+    xmp: bytes | None = None
+    iptc: bytes | None = None
+
+
+@dataclass(frozen=True)
 class Header:
-    """One scanned image in a file, before it is decoded. A PDF page may have several, or one with a `problem`."""
+    """A page of a file before it is decoded; or, `in_place`, a scan on a PDF page that is to be replaced."""
 
     path: Path
     format: str
@@ -44,11 +56,15 @@ class Header:
     stored_size: tuple[int, int] = (0, 0)  # width, height
     stored_dpi: Dpi | None = None
     orientation: Orientation = Orientation()
-    address: tuple[int, int] = (0, 0)  # the frame's index, or a PDF object's number and generation
-    jpeg_bytes: int = 0  # how long it is, if it is a JPEG inside a PDF
-    whole_page: bool = True  # nothing else is on its page
-    is_mask: bool = False  # a PDF paints through it, so it has to stay 1-bit
-    problem: str | None = None  # why it has to stay as it is
+    index: int = 0  # which of the file's images it is; in place, which of the page's scans
+    coding: Coding = "lossless"
+    stored_bytes: int = 0  # its compressed length, which bounds that of a result in the same coding
+    metadata: Metadata = field(default_factory=Metadata, compare=False)
+    notes: tuple[str, ...] = ()  # for the user: what an output will lack
+    problem: str | None = None  # why it is no scan to restore; in place, it then stays as it is
+    in_place: bool = False
+    shared_as: tuple[int, int] | None = None  # in place: its object's number, if other pages can draw the same image
+    is_mask: bool = False  # in place: the page paints through it, so it has to stay 1-bit
 
     @property
     def size(self) -> tuple[int, int]:
@@ -70,6 +86,7 @@ class Page:
     alpha: Plane | None = None  # not premultiplied; the dtype of `pixels`
     icc: bytes | None = None
     gamma: float | None = None  # a PNG's declared gamma
+    palette: Plane | None = None  # the colours that the file was limited to, as rows of uint8 RGB
 
     @property
     def size(self) -> tuple[int, int]:
@@ -88,6 +105,10 @@ class Page:
     def colour(self) -> str:
         return {1: "grey", 3: "RGB", 4: "CMYK"}[self.channels]
 
+    def turned(self, turn: Callable[[Plane], Plane]) -> Page:
+        """With the same change of geometry made to the pixels and to alpha."""
+        return replace(self, pixels=turn(self.pixels), alpha=None if self.alpha is None else turn(self.alpha))
+
 
 def known_dpi(across: float, down: float) -> Dpi | None:
     """The resolution, unless it is a placeholder. Whole numbers that went through metric units are restored."""
@@ -95,9 +116,3 @@ def known_dpi(across: float, down: float) -> Dpi | None:
         return None
     across, down = (float(round(value)) if abs(value - round(value)) < 0.026 else value for value in (across, down))
     return across, down
-
-
-def tagged_dpi(across: float | None, down: float | None, unit: int | None) -> Dpi | None:
-    """The resolution that TIFF or EXIF tags state, in pixels an inch (the default) or a centimetre."""
-    per_inch = {None: 1, 2: 1, 3: 2.54}.get(unit)
-    return known_dpi(float(across) * per_inch, float(down or across) * per_inch) if across and per_inch else None

@@ -12,7 +12,7 @@ from click.testing import CliRunner
 from PIL import Image, ImageSequence
 
 from docsr_cli.cli import group
-from docsr_cli.files import pdf_joining
+from docsr_cli.files.pdf import joining
 
 
 @pytest.fixture
@@ -66,7 +66,7 @@ def test_chosen_pages_meet_their_own_reference(book, docsr, fast):
 
 @pytest.mark.parametrize("suffix", ["pdf", "tif"])
 def test_join_goes_in_natural_order(book, fast, suffix, monkeypatch):
-    monkeypatch.setattr(pdf_joining, "OPEN_AT_ONCE", 2)
+    monkeypatch.setattr(joining, "OPEN_AT_ONCE", 2)
     book("in/1.png", 1), book("in/2.pdf", 2, 2), book("in/3.pdf", 1, 4), book("in/10.tif", 2, 5)
     sources = [("in/1.png", 1), ("in/2.pdf", 1), ("in/2.pdf", 2), ("in/3.pdf", 1), ("in/10.tif", 1), ("in/10.tif", 2)]
     for inputs, status in (("in", "done"), ("in/1.png in/10.tif in/2.pdf in/3.pdf", "skipped")):

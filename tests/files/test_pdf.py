@@ -1,7 +1,10 @@
 """In a PDF the scans are replaced and all else stays, as an independent renderer sees it."""
 
 import io
+import os
+import struct
 import zlib
+from pathlib import Path
 
 import numpy as np
 import pikepdf
@@ -10,7 +13,9 @@ import pytest
 from pikepdf import Dictionary, Name
 from PIL import Image
 
+from docsr_cli.errors import DocsrError
 from docsr_cli.files import group4
+from docsr_cli.files.reading import read_headers, read_page
 
 FULL_PAGE = b"q 64 0 0 48 0 0 cm /Scan Do Q "
 HIDDEN_TEXT = b"BT 3 Tr /F 8 Tf 5 20 Td (hidden words) Tj ET "
@@ -30,12 +35,53 @@ def add_page(pdf, drawing, rotate=0, **images):
     page = Dictionary(Type=Name.Page, MediaBox=[0, 0, 64, 48], Rotate=rotate, Resources=resources)
     page.Contents = pdf.make_stream(drawing)
     pdf.pages.append(pikepdf.Page(page))
+    return pdf.pages[-1].obj
+
+
+def add_strips(pdf, grey, rows=7):
+    """The drawing and its images. Each strip has its own clip, and a place that is rounded."""
+    drawing, strips = b"", {}
+    for top in range(0, 48, rows):
+        strip = grey[top : top + rows]
+        strips[f"S{top}"] = add_image(pdf, strip.tobytes(), strip.shape[::-1])
+        place = 48 - top - len(strip) + 0.004, len(strip)
+        drawing += b"q 0 %.3f 64 %d re W n 64 0 0 %d 0 %.3f cm /S%d Do Q " % (*place, *place[::-1], top)
+    return drawing, strips
+
+
+def add_layers(pdf, white, kind):
+    """The drawing and its images: blue letters through a mask, on yellow paper."""
+    rgb, bits = {"ColorSpace": Name.DeviceRGB}, np.packbits(white, 1)
+    paper = add_image(pdf, bytes([250, 240, 180]) * 16 * 12, (16, 12), **rgb)
+    letters = add_image(pdf, bits.tobytes(), white.shape[::-1], ImageMask=True)
+    soft = add_image(pdf, (~bits).tobytes(), white.shape[::-1], BitsPerComponent=1)
+    masks = {"mask": {"Mask": letters}, "soft mask": {"SMask": soft}}
+    ink = add_image(pdf, bytes([0, 0, 102]), (1, 1), **rgb | masks[kind]) if kind in masks else letters
+    return FULL_PAGE + b"q 0 0 .4 rg 64 0 0 48 0 0 cm /Ink Do Q ", {"Scan": paper, "Ink": ink}
+
+
+def jbig2(white):
+    """A page with one generic region, in the variant that is coded as Group 4."""
+    height, width = white.shape
+    page = struct.pack(">4IBH", width, height, 0, 0, 0, 0)
+    region = struct.pack(">4I2B", width, height, 0, 0, 0, 1) + group4.encode(white)
+    segments = enumerate(((48, page), (38, region)))
+    return b"".join(struct.pack(">I3BI", number, kind, 0, 1, len(body)) + body for number, (kind, body) in segments)
+
+
+def as_shown(path):
+    return [read_page(header) for header in read_headers(path)]
 
 
 def saved(image, plugin, **options):
     file = io.BytesIO()
     image.save(file, plugin, **options)
     return file.getvalue()
+
+
+def untransformed(image):
+    """RGB samples in a JPEG whose markers suggest YCbCr."""
+    return saved(Image.frombytes("YCbCr", image.size, image.tobytes()), "JPEG", subsampling=0).replace(b"JFIF", b"none")
 
 
 def shown(path):
@@ -62,8 +108,8 @@ def upscale(pdf, fast, looks_like):
     def run(options="", **saving):
         pdf.save("in.pdf", **saving)
         result = fast(f"in.pdf -o out.pdf {options}")
-        for before, after in zip(shown("in.pdf"), shown("out.pdf"), strict=True):
-            assert before[:2] == after[:2] and looks_like(before[2], after[2])
+        for index, (before, after) in enumerate(zip(shown("in.pdf"), shown("out.pdf"), strict=True)):
+            assert before[:2] == after[:2] and looks_like(before[2], after[2]), f"page {index + 1}"
         return result
 
     return run
@@ -74,7 +120,15 @@ def test_every_coding_is_replaced(pdf, upscale, printed, coloured):
     rgb, fax = {"ColorSpace": Name.DeviceRGB}, {"Filter": Name.CCITTFaxDecode, "BitsPerComponent": 1}
     jpeg = {"Filter": Name.DCTDecode}
     palette = [Name.Indexed, Name.DeviceRGB, 1, pikepdf.String(b"\0\0\x80\xff\xff\0")]
+    tint = Dictionary(FunctionType=2, Domain=[0, 1], C0=[1], C1=[0], N=1)
     cases = [
+        ((~grey).tobytes(), {"ColorSpace": [Name.Separation, Name.Black, Name.DeviceGray, tint]}, "/FlateDecode"),
+        (grey.tobytes(), {"ColorSpace": [Name.ICCBased, pdf.make_stream(b"no profile", N=1)]}, "/FlateDecode"),
+        ((grey[:, ::2] & 0xF0 | grey[:, 1::2] >> 4).tobytes(), {"BitsPerComponent": 4}, "/FlateDecode"),
+        (grey.tobytes(), {"Decode": [0.3, 0.9]}, "/FlateDecode"),
+        (grey.tobytes(), {"Mask": [235, 235]}, "/FlateDecode"),
+        (untransformed(coloured), rgb | jpeg | {"DecodeParms": Dictionary(ColorTransform=0)}, "/DCTDecode"),
+        (jbig2(white), {"Filter": Name.JBIG2Decode, "BitsPerComponent": 1}, "/CCITTFaxDecode"),
         (zlib.compress(grey.tobytes()), {"Filter": Name.FlateDecode}, "/FlateDecode"),
         ((~grey).tobytes(), {"Decode": [1, 0]}, "/FlateDecode"),
         (np.repeat(np.asarray(coloured), 2).tobytes(), rgb | {"BitsPerComponent": 16}, "/FlateDecode"),
@@ -95,8 +149,15 @@ def test_every_coding_is_replaced(pdf, upscale, printed, coloured):
         add_page(pdf, FULL_PAGE + HIDDEN_TEXT, Scan=add_image(pdf, data, **entries))
     assert [record["status"] for record in upscale().records] == ["done"] * len(cases)
     with pikepdf.open("out.pdf") as out:
-        images = [page.Resources.XObject.Scan for page in out.pages]
+        images = [one for page in out.pages for one in page.Resources.XObject.values()]
         assert [(one.Width, one.Filter) for one in images] == [(128, Name(coding)) for _, _, coding in cases]
+
+
+def test_a_sheet_feeders_jpeg_is_cut_to_the_stated_height(pdf, here, printed):
+    data = saved(printed(64, 80), "JPEG")
+    add_page(pdf, FULL_PAGE, Scan=add_image(pdf, data, Filter=Name.DCTDecode))
+    pdf.save("in.pdf")
+    assert np.array_equal(as_shown(here / "in.pdf")[0].pixels, np.asarray(Image.open(io.BytesIO(data)))[:48])
 
 
 def test_group_3_is_replaced(pdf, upscale, printed):
@@ -106,6 +167,20 @@ def test_group_3_is_replaced(pdf, upscale, printed):
     add_page(pdf, FULL_PAGE, Scan=add_image(pdf, tiff[8 : 8 + length], BitsPerComponent=1, **coding))
     upscale()
     assert widths("out.pdf") == [128]
+
+
+@pytest.mark.parametrize("aligned", [False, True])
+def test_fax_rows_without_end_of_line_codes(pdf, here, printed, aligned):
+    white = np.asarray(printed()) > 128
+    tiff = saved(Image.fromarray(~white), "TIFF", compression="tiff_ccitt" if aligned else "group3")
+    code = tiff[8 : 8 + Image.open(io.BytesIO(tiff)).tag_v2[279][0]]
+    bits = "".join(f"{byte:08b}" for byte in code).replace("" if aligned else "000000000001", "")
+    coding = {"Filter": Name.CCITTFaxDecode, "DecodeParms": Dictionary(Columns=64, EncodedByteAlign=aligned)}
+    add_page(
+        pdf, FULL_PAGE, Scan=add_image(pdf, np.packbits(list(map(int, bits))).tobytes(), BitsPerComponent=1, **coding)
+    )
+    pdf.save("in.pdf")
+    assert np.array_equal(as_shown(here / "in.pdf")[0].pixels, white)
 
 
 def test_all_but_the_scans_stays(pdf, upscale, printed):
@@ -133,20 +208,106 @@ def test_an_encrypted_copy_is_skipped_next_time(pdf, upscale, fast, printed):
     assert fast("in.pdf -o out.pdf").records[0]["status"] == "skipped"
 
 
-def test_a_layered_scan_has_its_mask_upscaled(pdf, upscale, printed):
-    letters = add_image(pdf, np.packbits(np.asarray(printed()) > 128, 1).tobytes(), ImageMask=True)
-    add_page(pdf, FULL_PAGE, Scan=add_image(pdf, bytes(16 * 12), (16, 12), Mask=letters))
-    upscale("--mode gray")
-    with pikepdf.open("out.pdf") as out:
-        mask = out.pages[0].Resources.XObject.Scan.Mask
-        assert (mask.Width, mask.BitsPerComponent) == (128, 1)
+@pytest.mark.parametrize("kind", ["mask", "soft mask", "stencil"])
+def test_layers_are_restored_as_one_page(pdf, upscale, fast, printed, kind):
+    white = np.asarray(printed(128, 96, type_size=24)) > 128
+    drawing, layers = add_layers(pdf, white, kind)
+    add_page(pdf, drawing + HIDDEN_TEXT, **layers)
+    upscale()
+    assert read_headers(Path("out.pdf"))[0].size == (256, 192)
+    for name in ("bilevel.pdf", "bilevel.tif"):
+        fast(f"in.pdf -o {name} --mode bilevel")
+        (page,) = as_shown(Path(name))
+        assert page.bits == 1 and np.mean(page.pixels[::2, ::2] != white) < 0.02 < np.mean(~white) / 4
 
 
-def test_what_cannot_be_replaced_stays_and_is_reported(pdf, upscale, printed):
-    add_page(pdf, FULL_PAGE, Scan=add_image(pdf, printed().tobytes(), Mask=[235, 235]))
-    add_page(pdf, b"64 0 0 48 0 0 cm BI /W 2 /H 2 /CS /G /BPC 8 ID abcd EI")
-    messages = upscale().stderr
-    assert "exact colours" in messages and "inline" in messages and widths("out.pdf") == [64]
+@pytest.mark.parametrize("in_form", [False, True])
+def test_strips_give_the_same_pixels_as_the_uncut_page(pdf, upscale, printed, in_form):
+    drawing, strips = add_strips(pdf, np.asarray(printed()))
+    drawing = b"1 g 0 0 64 48 re f 0 g " + drawing
+    if in_form:
+        form = pdf.make_stream(drawing, Subtype=Name.Form, BBox=[0, 0, 64, 48], Matrix=[2, 0, 0, 2, 0, 0])
+        form.Resources = Dictionary(XObject=Dictionary(**strips))
+        drawing, strips = b"q .5 0 0 .5 0 0 cm /Form Do Q ", {"Form": form}
+    add_page(pdf, drawing + SHOWN_TEXT, **strips)
+    add_page(pdf, FULL_PAGE + SHOWN_TEXT, Scan=add_image(pdf, printed().tobytes()))
+    upscale()
+    joined, uncut = (read_page(header).pixels for header in read_headers(Path("out.pdf"), in_place=True))
+    assert np.array_equal(joined, uncut) and widths("out.pdf") == [128, 128]
+
+
+def test_an_inline_scan_is_replaced(pdf, upscale, printed):
+    add_page(
+        pdf, b"64 0 0 48 0 0 cm BI /W 64 /H 48 /CS /G /BPC 8 /F /AHx ID %s> EI" % printed().tobytes().hex().encode()
+    )
+    upscale()
+    assert widths("out.pdf") == [128]
+
+
+def test_scans_beside_a_caption_are_replaced_and_illustrations_stay(pdf, upscale, printed):
+    two = b"q 24 0 0 18 0 30 cm /A Do Q q 24 0 0 18 30 30 cm /B Do Q q 4 0 0 3 60 0 cm /Logo Do Q "
+    for text in (SHOWN_TEXT, SHOWN_TEXT * 30):
+        add_page(pdf, two + text, **{name: add_image(pdf, printed().tobytes()) for name in ("A", "B", "Logo")})
+    upscale()
+    assert sorted(widths("out.pdf")[:3]) == [64, 128, 128] and widths("out.pdf")[3:] == [64] * 3
+
+
+def test_text_under_a_see_through_image_stays_text(pdf, upscale, printed):
+    add_page(pdf, SHOWN_TEXT + FULL_PAGE, Scan=add_image(pdf, printed().tobytes(), Mask=[235, 235]))
+    assert "lies over text" in upscale().stderr and widths("out.pdf") == [64]
+
+
+def test_a_layer_that_is_switched_off_stays_off(pdf, upscale, printed):
+    layer = pdf.make_indirect(Dictionary(Type=Name.OCG, Name="Old"))
+    pdf.Root.OCProperties = Dictionary(OCGs=[layer], D=Dictionary(OFF=[layer]))
+    drawing, strips = add_strips(pdf, np.asarray(printed()))
+    add_page(pdf, drawing + FULL_PAGE, Scan=add_image(pdf, bytes(64 * 48), OC=layer), **strips)
+    upscale()
+    assert (
+        sorted(widths("out.pdf")) == [64, 128] and as_shown(Path("in.pdf"))[0].pixels.tobytes() == printed().tobytes()
+    )
+
+
+@pytest.mark.parametrize("kind", ["JPEG", "Flate", "JPEG 2000", "Group 4"])
+@pytest.mark.parametrize("layered", [False, True])
+def test_an_image_that_has_lost_pixels_is_an_error(pdf, printed, here, kind, layered):
+    scan = printed(200, 200)
+    data, entries = {
+        "JPEG": (saved(scan, "JPEG"), {"Filter": Name.DCTDecode}),
+        "Flate": (zlib.compress(scan.tobytes()), {"Filter": Name.FlateDecode}),
+        "JPEG 2000": (saved(scan, "JPEG2000"), {"Filter": Name.JPXDecode}),
+        "Group 4": (
+            group4.encode(np.asarray(scan) > 128),
+            {"Filter": Name.CCITTFaxDecode, "BitsPerComponent": 1, "DecodeParms": Dictionary(K=-1, Columns=200)},
+        ),
+    }[kind]
+    cut = add_image(pdf, data[: len(data) // 2] + data[-2:], (200, 200), **entries)
+    drawing, layers = add_layers(pdf, np.asarray(scan) > 128, "stencil") if layered else (FULL_PAGE, {})
+    add_page(pdf, drawing, **layers | {"Scan": cut})
+    pdf.save("in.pdf")
+    with pytest.raises(DocsrError, match="damaged"):
+        as_shown(here / "in.pdf")
+
+
+def test_trailing_zeros_and_a_name_that_is_not_utf_8(pdf, fast, printed):
+    add_page(pdf, FULL_PAGE, Scan=add_image(pdf, printed().tobytes()))
+    file, name = io.BytesIO(), os.fsdecode(b"caf\xe9")
+    pdf.save(file)
+    Path(f"{name}.pdf").write_bytes(file.getvalue() + bytes(200_000))
+    fast(f"{name}.pdf -o {name}/")
+    assert read_headers(Path(name, f"{name}.pdf"))[0].size == (128, 96)
+
+
+def test_a_file_is_opened_once_for_all_its_pages(pdf, here, printed, monkeypatch):
+    for seed in range(5):
+        add_page(pdf, FULL_PAGE, Scan=add_image(pdf, printed(seed=seed).tobytes()))
+    pdf.save("in.pdf")
+    calls, real = [], pikepdf.open
+    monkeypatch.setattr(pikepdf, "open", lambda file: calls.append(file) or real(file))
+    assert len(as_shown(here / "in.pdf")) == 5 and len(calls) == 1
+    del pdf.pages[0]
+    pdf.save("in.pdf")
+    assert as_shown(here / "in.pdf")[0].pixels.tobytes() == printed(seed=1).tobytes()
 
 
 def test_dpi_is_measured_on_the_page(pdf, upscale, printed):
@@ -189,10 +350,43 @@ def test_a_plain_scan_comes_out_as_the_page_is_shown(pdf, fast, printed, looks_l
         assert looks_like(out, shown("in.pdf")[0][2])
 
 
-def test_a_text_layer_is_not_dropped_for_an_image_format(pdf, fast, printed):
-    add_page(pdf, FULL_PAGE + HIDDEN_TEXT, Scan=add_image(pdf, printed().tobytes()))
+@pytest.mark.parametrize("rotate", [0, 90])
+@pytest.mark.parametrize(
+    ("before", "entries"),
+    [
+        (b"", {"/CropBox": [8, 10, 48, 48]}),
+        (b"", {"/MediaBox": [-8, -12, 80, 60]}),
+        (b"0 20 30 28 re W n ", {}),
+        (b"0 0 m 64 48 l 0 48 l W n ", {}),
+        (b"1 0 0 rg 0 0 64 48 re f .5 0 0 .5 4 4 cm ", {}),
+        (b".98 .2 -.2 .98 4 -4 cm ", {}),
+        (b"/Faint gs ", {}),
+        (b"", {"/Annots": [Dictionary(Subtype=Name.Square, Rect=[30, 5, 60, 40], IC=[0, 0, 1], F=4)]}),
+    ],
+    ids=["crop", "margins", "clip", "triangle", "fill", "skew", "faint", "annotation"],
+)
+def test_an_image_output_is_what_a_viewer_shows(pdf, here, printed, looks_like, rotate, before, entries):
+    page = add_page(pdf, before + FULL_PAGE, rotate, Scan=add_image(pdf, printed().tobytes()))
+    page.Resources.ExtGState = Dictionary(Faint=Dictionary(ca=0.3))
+    for key, value in entries.items():
+        page[key] = value
     pdf.save("in.pdf")
-    assert "write a PDF" in fast("in.pdf -o out.tif", code=1).stderr
+    (read,), ((size, _, picture),) = as_shown(here / "in.pdf"), shown("in.pdf")
+    assert [72 * side / dpi for side, dpi in zip(read.size, read.dpi, strict=True)] == pytest.approx(size, abs=0.6)
+    tolerance = 6 if before.startswith(b".98") else 2  # PDFium places a turned image only to the nearest pixel
+    assert looks_like(Image.fromarray(read.pixels).resize(picture.size, Image.NEAREST), picture, tolerance)
+
+
+def test_every_page_goes_to_a_tiff_with_a_note_for_lost_text(pdf, fast, printed):
+    add_page(pdf, FULL_PAGE + HIDDEN_TEXT, Scan=add_image(pdf, printed(128, 96).tobytes(), (128, 96)))
+    add_page(pdf, b"")
+    add_page(pdf, SHOWN_TEXT)
+    pdf.save("in.pdf")
+    assert ["searched" in str(record) for record in fast("in.pdf -o out.tif").records] == [True, False, True]
+    pages = as_shown(Path("out.tif"))
+    assert [(page.size, page.dpi, page.pixels.min() > 250) for page in pages] == [
+        ((256, 192), (288, 288), is_blank) for is_blank in (False, True, False)
+    ]
 
 
 def test_images_become_pages_of_their_own_size(here, fast, printed, coloured, looks_like):

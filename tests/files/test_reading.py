@@ -1,15 +1,19 @@
 """Every way of storing a page gives the same page, and every damaged file a clear error."""
 
+import io
 import struct
 import zlib
 
 import imagecodecs
 import numpy as np
+import pillow_heif
 import pytest
 import tifffile
-from PIL import Image, ImageOps
+from PIL import Image, ImageCms, ImageOps, PngImagePlugin
 
 from docsr_cli.errors import DocsrError
+from docsr_cli.files import group4
+from docsr_cli.files.boxes import box
 from docsr_cli.files.reading import read_headers, read_page
 
 
@@ -24,6 +28,33 @@ def only(path):
 
 def same(pixels, expected):
     return pixels.dtype == expected.dtype and np.array_equal(pixels, expected)
+
+
+def raw_tiff(data, tags):
+    """One strip, with tags of any value: each is a SHORT, or a LONG if it needs one, or a pair of SHORTs."""
+    tags = {273: 8, 279: len(data)} | tags
+    entries = [
+        struct.pack("<HHI2H", tag, 3, 2, *value) if isinstance(value, tuple) else struct.pack("<HHII", tag, 4, 1, value)
+        for tag, value in sorted(tags.items())
+    ]
+    return (
+        struct.pack("<2sHI", b"II", 42, 8 + len(data))
+        + data
+        + struct.pack("<H", len(tags))
+        + b"".join(entries)
+        + bytes(4)
+    )
+
+
+def as_jpeg(image, **options):
+    file = io.BytesIO()
+    image.save(file, "JPEG", **options)
+    return file.getvalue()
+
+
+def with_height(data, height):
+    start = data.index(b"\xff\xc0") + 5
+    return data[:start] + height.to_bytes(2) + data[start + 2 :]
 
 
 @pytest.fixture
@@ -143,7 +174,7 @@ def test_thumbnails_and_previews_are_not_pages(here, printed, coloured):
     assert only(here / "a.tif").size == only(here / "a.jpg").size == (64, 48)
 
 
-@pytest.mark.parametrize("suffix", ["png", "jpg", "tif", "jp2", "bmp", "pgm", "webp", "pdf"])
+@pytest.mark.parametrize("suffix", ["png", "jpg", "tif", "jp2", "bmp", "pgm", "webp", "gif", "avif", "pdf"])
 @pytest.mark.parametrize("share", [0, 0.01, 0.7])
 def test_a_file_cut_short_is_an_error_with_its_name(here, printed, suffix, share):
     path = here / f"cut.{suffix}"
@@ -169,6 +200,161 @@ def test_damaged_group_4_is_an_error(here, printed, junk):
     (here / "a.tif").write_bytes(data[:500] + junk + data[550:])
     with pytest.raises(DocsrError, match="Group 4"):
         pages(here / "a.tif")
+
+
+@pytest.mark.parametrize("ending", ["padded", "early"])
+def test_group_4_may_end_without_its_mark_or_before_the_last_row(here, printed, ending):
+    white = np.asarray(printed()) > 128
+    white[40:] = True
+    code = group4.encode(white[:40])
+    code = code if ending == "early" else group4.encode(white)[:-3] + bytes(40)
+    (here / "a.tif").write_bytes(raw_tiff(code, {256: 64, 257: 48, 258: 1, 259: 4, 262: 0}))
+    assert same(only(here / "a.tif").pixels, white)
+
+
+LOSSES = {
+    "cut, with its end mark": lambda data: data[: len(data) // 2] + data[-2:],
+    "4 KB missing": lambda data: data[:3000] + data[7096:],
+    "zeroed tail": lambda data: data[:6000] + bytes(len(data) - 6002) + data[-2:],
+    "zeroed middle": lambda data: data[:3000] + bytes(4096) + data[7096:],
+}
+
+
+@pytest.mark.parametrize("options", [{}, {"progressive": True}, {"restart_marker_rows": 1, "optimize": True}], ids=str)
+@pytest.mark.parametrize("loss", LOSSES)
+def test_a_jpeg_that_has_lost_pixels_is_an_error(here, printed, loss, options):
+    data = LOSSES[loss](as_jpeg(printed(300, 300), **options))
+    (here / "a.jpg").write_bytes(data.replace(b"\xff\xdb", b"stray\xff\xdb", 1))
+    (here / "a.tif").write_bytes(raw_tiff(data, {256: 300, 257: 300, 258: 8, 259: 7, 262: 1}))
+    for name in ("a.jpg", "a.tif"):
+        with pytest.raises(DocsrError, match="lost pixels"):
+            pages(here / name)
+
+
+QUIRKS = {
+    "stray bytes between markers": lambda data: data.replace(b"\xff\xdb", b"stray\xff\xdb", 1),
+    "padding before the end": lambda data: data[:-2] + bytes(500) + data[-2:],
+    "data after the end": lambda data: data + data[:900],
+    "no end mark": lambda data: data[:-2],
+    "height 0, then DNL": lambda data: with_height(data, 0)[:-2] + b"\xff\xdc\0\4\0\x30\xff\xd9",
+    "height too large, then DNL": lambda data: with_height(data, 4000)[:-2] + b"\xff\xdc\0\4\0\x30\xff\xd9",
+    "height never stated": lambda data: with_height(data, 65535),
+}
+
+
+@pytest.mark.parametrize("quirk", QUIRKS)
+def test_a_jpeg_with_all_its_pixels_is_read(here, coloured, quirk):
+    data = as_jpeg(coloured)
+    (here / "a.jpg").write_bytes(QUIRKS[quirk](data))
+    assert same(only(here / "a.jpg").pixels, np.asarray(Image.open(io.BytesIO(data))))
+
+
+@pytest.mark.parametrize("cut", [lambda values: values[:3], lambda values: values[:3] + (0,) * 3], ids=["few", "zeros"])
+def test_a_tiff_that_lacks_strips_is_an_error(here, printed, cut):
+    tifffile.imwrite(here / "a.tif", np.asarray(printed()), rowsperstrip=8, compression="lzw")
+    with tifffile.TiffFile(here / "a.tif", mode="r+b") as tiff:
+        for name in ("StripOffsets", "StripByteCounts"):
+            tiff.pages[0].tags[name].overwrite(cut(tiff.pages[0].tags[name].value))
+    with pytest.raises(DocsrError, match="only 3 of its 6 strips"):
+        pages(here / "a.tif")
+
+
+@pytest.mark.parametrize("mode", ["1", "L", "P", "RGB"])
+def test_a_png_that_lacks_rows_is_an_error(here, printed, mode):
+    printed().convert(mode).save("a.png")
+    data = (here / "a.png").read_bytes()
+    header = b"IHDR" + struct.pack(">II", 64, 96) + data[24:29]
+    (here / "a.png").write_bytes(data[:12] + header + zlib.crc32(header).to_bytes(4) + data[33:])
+    with pytest.raises(DocsrError, match="damaged"):
+        pages(here / "a.png")
+
+
+def test_old_style_jpeg_and_subsampled_ycbcr_tiff(here, coloured, looks_like):
+    data, usual = as_jpeg(coloured), {256: 64, 257: 48, 258: 8, 262: 6, 277: 3, 278: 48, 530: (2, 2)}
+    start = data.index(b"\xff\xda") + 14
+    tags = {259: 6, 273: 8 + start, 279: len(data) - start, 512: 1, 513: 8, 514: start}
+    (here / "old.tif").write_bytes(raw_tiff(data, usual | tags))
+    blocks = np.asarray(coloured.convert("YCbCr")).reshape(24, 2, 32, 2, 3).swapaxes(1, 2).reshape(24, 32, 4, 3)
+    packed = np.dstack([blocks[..., 0], blocks[..., 1:].mean(2).astype(np.uint8)]).tobytes()
+    (here / "ycbcr.tif").write_bytes(raw_tiff(zlib.compress(packed), usual | {259: 8}))
+    (here / "raw.tif").write_bytes(raw_tiff(packed, usual | {259: 1}))
+    for name in ("old.tif", "ycbcr.tif", "raw.tif"):
+        assert looks_like(Image.fromarray(only(here / name).pixels), coloured, 4)
+
+
+def test_odd_but_readable_tiff_tags(here, coloured):
+    """The resolution is an integer, and nothing says what the samples mean."""
+    (here / "a.tif").write_bytes(raw_tiff(coloured.tobytes(), {256: 64, 257: 48, 258: 8, 277: 3, 282: 100, 283: 50}))
+    assert same(only(here / "a.tif").pixels, np.asarray(coloured)) and only(here / "a.tif").dpi == (100, 50)
+
+
+def test_a_tiff_palette_keeps_its_alpha(here, coloured, printed):
+    image = coloured.quantize(16).convert("PA")
+    image.putalpha(printed())
+    image.save("a.tif")
+    assert same(only(here / "a.tif").alpha, np.asarray(printed()))
+
+
+def test_jpeg_2000_of_any_depth_and_sign(here, printed):
+    grey = np.asarray(printed())
+    for samples, bits, expected in (
+        ((grey > 128).astype(np.uint8), 1, grey > 128),
+        (grey >> 4, 4, (grey >> 4) * 17),
+        ((grey.astype(np.int16) - 128).astype(np.int8), 8, grey),
+        ((grey.astype(np.int32) * 257 - 32768).astype(np.int16), 16, grey * np.uint16(257)),
+    ):
+        (here / "a.jp2").write_bytes(imagecodecs.jpeg2k_encode(samples, bitspersample=bits, reversible=True))
+        assert same(only(here / "a.jp2").pixels, expected)
+
+
+@pytest.mark.parametrize("dtype", [np.uint8, np.uint16])
+def test_jpeg_2000_in_sycc(here, coloured, dtype):
+    factor = np.iinfo(dtype).max // 255
+    samples = np.asarray(coloured.convert("YCbCr")).astype(dtype) * dtype(factor)
+    data = imagecodecs.jpeg2k_encode(samples, reversible=True, mct=False, codecformat="jp2", colorspace="SYCC")
+    (here / "a.jp2").write_bytes(data)
+    assert np.abs(only(here / "a.jp2").pixels / factor - np.asarray(coloured)).max() < 4
+
+
+def test_jpeg_2000_with_only_a_display_resolution(here, printed):
+    printed().save("a.jp2")
+    data = (here / "a.jp2").read_bytes()
+    start, end = data.index(b"jp2h") - 4, data.index(b"jp2c") - 4
+    resolution = box(b"res ", box(b"resd", struct.pack(">4H2b", 3937, 1, 7874, 1, 0, 0)))
+    (here / "a.jp2").write_bytes(data[:start] + box(b"jp2h", data[start + 8 : end] + resolution) + data[end:])
+    assert only(here / "a.jp2").dpi == (200, 100)
+
+
+def test_a_png_with_a_large_profile_and_xmp(here, coloured):
+    icc = ImageCms.ImageCmsProfile(ImageCms.createProfile("sRGB")).tobytes() + bytes(2 << 20)
+    info = PngImagePlugin.PngInfo()
+    info.add_itxt("XML:com.adobe.xmp", f"<a>{'history ' * 200_000}</a>", zip=True)
+    coloured.save("a.png", icc_profile=icc, pnginfo=info)
+    assert only(here / "a.png").icc == icc and len(read_headers(here / "a.png")[0].metadata.xmp) > 1 << 20
+
+
+def test_phone_and_web_formats_are_found_and_turned_upright(here, fast, coloured, looks_like):
+    (here / "in").mkdir()
+    exif, lying = Image.Exif(), coloured.transpose(Image.Transpose.ROTATE_90)
+    exif.update({274: 6, 270: "A caption"})
+    lying.save("in/a.avif", exif=exif.tobytes(), speed=10)
+    pillow_heif.from_bytes("RGB", lying.size, lying.tobytes()).save("in/b.heic", exif=exif.tobytes())
+    coloured.save("in/c.gif")
+    (here / "in/d.jxl").write_bytes(imagecodecs.jpegxl_encode(np.asarray(coloured)))
+    (here / "in/e.jxl").write_bytes(imagecodecs.jpegxl_encode_jpeg(as_jpeg(lying, exif=exif)))
+    fast("in -o out")
+    assert sorted(path.name for path in (here / "out").iterdir()) == ["a.png", "b.jpg", "c.png", "d.png", "e.png"]
+    for path in (here / "out").iterdir():
+        with Image.open(path) as out:
+            assert out.size == (128, 96) and looks_like(out, coloured)
+            assert dict(out.getexif()) == ({270: "A caption"} if path.stem in "abe" else {})
+
+
+@pytest.mark.parametrize("shape", [(20, 36, 4), (8, 16), (300, 700), (9, 1030, 3)])
+def test_jpeg_xl_keeps_16_bits(here, shape):
+    samples = np.random.default_rng(0).integers(0, 65536, shape, np.uint16)
+    (here / "a.jxl").write_bytes(imagecodecs.jpegxl_encode(samples, lossless=True, effort=1))
+    assert same(only(here / "a.jxl").pixels, samples if len(shape) == 2 else samples[..., :3])
 
 
 def test_joined_pnm_files_are_not_cut_to_one_page(here):

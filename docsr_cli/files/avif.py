@@ -1,0 +1,17 @@
+"""Reading AVIF."""
+
+from dataclasses import replace
+
+from PIL.AvifImagePlugin import AvifImageFile
+
+from docsr_cli.files.pillow import frame_headers, frame_page, opened
+from docsr_cli.files.samples import without_idle_channels
+from docsr_cli.image.page import Header, Page
+
+
+def read_headers(blank: Header) -> list[Header]:
+    return frame_headers(replace(blank, coding="lossy"), opened(blank, AvifImageFile))
+
+
+def read_page(header: Header) -> Page:
+    return without_idle_channels(frame_page(header, opened(header, AvifImageFile)))

@@ -1,0 +1,67 @@
+"""Opening a PDF, and what it says about itself."""
+
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from datetime import datetime
+from pathlib import Path
+
+import pikepdf
+from pikepdf.models.metadata import decode_pdf_date, encode_pdf_date
+from PIL.ExifTags import Base as Tag
+
+from docsr_cli.errors import DocsrError
+from docsr_cli.files.metadata import Fields
+from docsr_cli.image.page import Metadata
+
+INFO_TEXTS = {"/Title": "Title", "/Author": "Author", "/Subject": "Description", "/Keywords": "Keywords"}
+INFO_TEXTS |= {"/Creator": "Software", "/Copyright": "Copyright", "/Comment": "Comment"}
+EXIF_DATE = "%Y:%m:%d %H:%M:%S"
+TAIL_BYTES = 1 << 16
+
+
+@contextmanager
+def opened(path: Path) -> Iterator[pikepdf.Pdf]:
+    try:
+        # pikepdf is given no name, since it takes only those that are UTF-8
+        with path.open("rb") as named, open(named.fileno(), "rb", closefd=False) as file, pikepdf.open(file) as pdf:
+            yield pdf
+    except pikepdf.PasswordError as error:
+        raise DocsrError("the PDF needs a password; remove it first, for example with qpdf --decrypt") from error
+    except pikepdf.PdfError as error:
+        raise ValueError(str(error).rpartition(": ")[2]) from error
+
+
+def check_end(path: Path) -> None:
+    """qpdf would rebuild what it can of a file that is cut short, and drop the other pages."""
+    with path.open("rb") as file:
+        end, tail = file.seek(0, os.SEEK_END), b""
+        while end and len(tail) < TAIL_BYTES:  # copiers and transfers pad files with zeros
+            start = file.seek(max(end - TAIL_BYTES, 0))
+            tail, end = (file.read(end - start) + tail).rstrip(b"\0"), start
+    _, last_mark, after = tail.rpartition(b"%%EOF")
+    if not last_mark or b" obj" in after:
+        raise ValueError("its end is missing")
+
+
+def read_fields(pdf: pikepdf.Pdf) -> Fields:
+    info, xmp = pdf.trailer.get("/Info"), None
+    entries = dict(info.items()) if isinstance(info, pikepdf.Dictionary) else {}
+    strings = {key: str(value) for key, value in entries.items() if isinstance(value, pikepdf.String)}
+    texts = {name: strings[key].encode() for key, name in INFO_TEXTS.items() if key in strings}
+    with suppress(KeyError, ValueError):
+        texts["Creation Time"] = decode_pdf_date(strings["/CreationDate"]).strftime(EXIF_DATE).encode()
+    with suppress(AttributeError, pikepdf.PdfError):
+        xmp = pdf.Root.Metadata.read_bytes()
+    return Fields(xmp=xmp, texts=texts)
+
+
+def write_fields(pdf: pikepdf.Pdf, metadata: Metadata) -> None:
+    for key, name in INFO_TEXTS.items():
+        if name in metadata.texts:
+            pdf.docinfo[key] = metadata.texts[name]
+    with suppress(ValueError):
+        date = str(metadata.exif.get(Tag.DateTimeOriginal) or metadata.texts.get("Creation Time"))
+        pdf.docinfo["/CreationDate"] = encode_pdf_date(datetime.strptime(date, EXIF_DATE))
+    if metadata.xmp:
+        pdf.Root.Metadata = pdf.make_stream(metadata.xmp, Type=pikepdf.Name.Metadata, Subtype=pikepdf.Name.XML)

@@ -1,0 +1,178 @@
+"""Telling which of a page's images make up a scan, and the grid of pixels on which they are one picture.
+
+A copier may store one scan as strips or tiles, or in layers: coarse paper under letters that are a fine 1-bit mask.
+"""
+
+import math
+from dataclasses import dataclass
+from functools import cached_property, reduce
+
+import pikepdf
+from pikepdf import Matrix, Rectangle
+
+from docsr_cli.files.pdf import images
+from docsr_cli.files.pdf.content import UNIT_SQUARE, Mark, Node, overlap
+from docsr_cli.image.page import Coding
+
+SCAN_COVERAGE = 0.5  # on a typeset page, images that cover less are illustrations
+LOGO_COVERAGE = 0.1  # the same beside drawings or a caption; also of a page's largest scan, for its other images
+CAPTION_LETTERS = 200  # a scanning app's line, a page number or a Bates stamp has fewer bytes
+BACKDROP_DRAWINGS = 8  # so few under a scan are fills and frames
+LAYER_COVERAGE = 0.25  # of a scan; a smaller picture on it at another resolution is a logo or a signature
+SMALLEST_SCAN = 8  # pixels on the longer side; smaller images are fills and rules
+MOST_SCANS = 32  # on one page
+GAP_PX = 1.5  # strips' places are rounded, and may leave so much between them
+
+
+@dataclass(frozen=True)
+class Grid:
+    """Pixels laid over a page. `matrix` takes the page's own space to them, from their bottom left corner."""
+
+    matrix: Matrix
+    size: tuple[int, int]
+
+    @staticmethod
+    def over(box: Rectangle, matrix: Matrix) -> "Grid":
+        """The whole pixels of `matrix` that are in `box`, which is given in those pixels."""
+        left, bottom, right, top = map(round, (box.llx, box.lly, box.urx, box.ury))
+        return Grid(matrix @ Matrix().translated(-left, -bottom), (max(right - left, 1), max(top - bottom, 1)))
+
+    @property
+    def placement(self) -> Matrix:
+        """From the unit square to the page's own space."""
+        return Matrix().scaled(*self.size) @ self.matrix.inverse()
+
+
+@dataclass(frozen=True)
+class Scan:
+    members: list[Mark]  # in the order of drawing
+
+    @cached_property
+    def finest(self) -> Mark:
+        """Of those that are equally fine, the largest."""
+        best = max(map(_density, self.members))
+        return max((mark for mark in self.members if _density(mark) > 0.95 * best), key=lambda mark: area(bounds(mark)))
+
+    @cached_property
+    def grid(self) -> Grid:
+        matrix = to_pixels(self.finest)
+        boxes = ((mark.state.matrix @ matrix).transform(UNIT_SQUARE) for mark in self.members)
+        return Grid.over(reduce(_union, boxes), matrix)
+
+    @property
+    def area(self) -> float:
+        return _area_of(self.grid.placement)
+
+    @property
+    def is_one_image(self) -> bool:
+        """Then it is replaced where it is stored. Otherwise it is drawn, and the drawing takes its members' place."""
+        return len(self.members) == 1 and images.stands_alone(self.members[0].image)
+
+    @property
+    def last_group(self) -> tuple[Node, ...]:
+        """The route to the last member, or to the group that it shares with no other, so that their clips are past."""
+        first, last = self.members[0].route, self.members[-1].route
+        shared = sum(one is other for one, other in zip(first[:-1], last[:-1], strict=False))
+        return last[: shared + 1]
+
+    @property
+    def coding(self) -> Coding:
+        letters = sum(_area_of(mark.state.matrix) for mark in self.members if _has_letters(mark))
+        if letters > LAYER_COVERAGE * self.area and not self.is_one_image:
+            return "layers"
+        codings = {images.coding(mark.image) for mark in self.members if isinstance(mark.image, pikepdf.Stream)}
+        is_jpeg = any(images.JPEG in str(mark.image.get("/Filter")) for mark in self.members)
+        return "lossy" if is_jpeg or "lossy" in codings else "palette" if "palette" in codings else "lossless"
+
+    @property
+    def stored_bytes(self) -> int:
+        stored = (image for mark in self.members for image in (mark.image, *images.masks(mark.image)))
+        return sum(int(image.get("/Length", 0)) or math.prod(images.size(image)) // 4 for image in stored)
+
+    def covers_typesetting(self, marks: list[Mark]) -> bool:
+        """Whether text or artwork shows through it, which drawing it as one picture would turn into pixels."""
+        solid = sum(_area_of(mark.state.matrix) for mark in self.members if images.is_opaque(mark.image))
+        under = [mark.kind for mark in marks[: marks.index(self.members[-1])]]
+        is_see_through = not self.is_one_image and solid < 0.98 * self.area
+        return is_see_through and ("text" in under or under.count("drawing") > BACKDROP_DRAWINGS)
+
+
+def find_scans(marks: list[Mark], box: Rectangle) -> list[Scan]:
+    """The scans of a page whose visible part is `box`, the largest first; none if it is not a scanned page."""
+    runs: list[list[Mark]] = [[]]  # text between two images keeps them apart, so that it stays between them
+    for mark in marks:
+        if mark.kind == "text" and runs[-1]:
+            runs.append([])
+        elif mark.kind == "image" and all(images.size(mark.image)) and _area_of(mark.state.matrix):
+            runs[-1] += [mark] * bool(_shown_area(mark, box))
+    letters = sum(mark.letters for mark in marks if mark.kind == "text")
+    has_others = any(mark.kind in ("text", "drawing") for mark in marks)
+    needed = SCAN_COVERAGE if letters > CAPTION_LETTERS else LOGO_COVERAGE * has_others
+    if sum(_shown_area(mark, box) for run in runs for mark in run) < needed * area(box):
+        return []
+    scans: list[Scan] = []
+    for left in runs:
+        while left and len(scans) < MOST_SCANS:
+            members = _gathered(max(left, key=lambda mark: _shown_area(mark, box)), left)
+            scans.append(Scan([mark for mark in left if mark in members]))
+            left = [mark for mark in left if mark not in members]
+    scans = sorted((scan for scan in scans if max(scan.grid.size) >= SMALLEST_SCAN), key=lambda scan: -scan.area)
+    return [scan for scan in scans if scan.area >= LOGO_COVERAGE * scans[0].area]
+
+
+def to_pixels(mark: Mark) -> Matrix:
+    """From the page's own space to the pixels of the image, or of its mask if that is finer."""
+    return mark.state.matrix.inverse() @ Matrix().scaled(*_finest_size(mark))
+
+
+def bounds(mark: Mark) -> Rectangle:
+    return mark.state.matrix.transform(UNIT_SQUARE)
+
+
+def area(box: Rectangle) -> float:
+    return box.width * box.height
+
+
+def _gathered(seed: Mark, candidates: list[Mark]) -> set[Mark]:
+    """The seed, and its strips, tiles and layers."""
+    matrix, members, count = to_pixels(seed), {seed}, 0
+    boxes = {mark: (mark.state.matrix @ matrix).transform(UNIT_SQUARE) for mark in candidates}
+    union = boxes[seed]
+    while len(members) > count:
+        count = len(members)
+        for mark in (mark for mark in candidates + candidates[::-1] if mark not in members):
+            box = boxes[mark]
+            gap = max(box.llx - union.urx, union.llx - box.urx, box.lly - union.ury, union.lly - box.ury)
+            is_as_fine = math.isclose(_density(mark), _density(seed), rel_tol=0.1)
+            is_strip = gap < GAP_PX and is_as_fine
+            is_layer = area(overlap(box, union)) > (0 if _has_letters(mark) else LAYER_COVERAGE * area(union))
+            is_more_letters = is_as_fine and _has_letters(mark) and _has_letters(seed)
+            if is_strip or is_layer or is_more_letters:
+                members.add(mark)
+                union = _union(union, box)
+    return members
+
+
+def _has_letters(mark: Mark) -> bool:
+    """Whether it paints through a 1-bit shape."""
+    return images.is_stencil(mark.image) or any(map(images.is_bilevel, images.masks(mark.image)))
+
+
+def _finest_size(mark: Mark) -> tuple[int, int]:
+    return max(map(images.size, (mark.image, *images.masks(mark.image))), key=math.prod)
+
+
+def _density(mark: Mark) -> float:
+    return math.prod(_finest_size(mark)) / _area_of(mark.state.matrix)
+
+
+def _shown_area(mark: Mark, box: Rectangle) -> float:
+    return area(overlap(overlap(bounds(mark), mark.state.clip), box))
+
+
+def _area_of(matrix: Matrix) -> float:
+    return abs(matrix.a * matrix.d - matrix.b * matrix.c)
+
+
+def _union(one: Rectangle, other: Rectangle) -> Rectangle:
+    return Rectangle(min(one.llx, other.llx), min(one.lly, other.lly), max(one.urx, other.urx), max(one.ury, other.ury))

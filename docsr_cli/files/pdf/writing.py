@@ -1,0 +1,212 @@
+"""Writing a PDF: a copy with its scans replaced, or a new one with a page for each image."""
+
+import hashlib
+import io
+import json
+import os
+from collections.abc import Collection, Sequence
+from itertools import groupby
+from pathlib import Path
+from typing import Any
+
+import pikepdf
+from pikepdf import Array, ContentStreamInstruction, Dictionary, Name, Operator
+
+from docsr_cli.files.encoded import EncodedPage
+from docsr_cli.files.pdf import images
+from docsr_cli.files.pdf.content import Node, fresh_name, operator, read_content, substitute, written
+from docsr_cli.files.pdf.document import opened, write_fields
+from docsr_cli.files.pdf.reading import POINTS_AN_INCH, Layout
+from docsr_cli.files.pdf.scans import Scan
+from docsr_cli.image.page import Header
+
+ASSUMED_DPI = 300  # a PDF page must have a size, even if the scan's is unknown
+SPACES = {1: Name.DeviceGray, 3: Name.DeviceRGB, 4: Name.DeviceCMYK}
+CODING_KEYS = {"/Length", "/DL", "/Filter", "/DecodeParms", "/Decode", "/ColorSpace", "/Alternates"}
+OBJECT_KEYS = {"/OC", "/Metadata", "/StructParent", "/Name"}  # what a form can take over from an image
+JPEG_FILTERS = {"jpeg": Name.DCTDecode, "deflated jpeg": [Name.FlateDecode, Name.DCTDecode]}
+
+
+def write(pages: Sequence[EncodedPage], stamp_line: str, path: Path) -> None:
+    with pikepdf.new() as pdf:
+        store, sheets = ImageStore(pdf), []
+        for page in pages:
+            dpi = page.dpi or (ASSUMED_DPI, ASSUMED_DPI)
+            width, height = (round(page.size[axis] / dpi[axis] * POINTS_AN_INCH, 4) for axis in (0, 1))
+            drawing, resources = store.drawing(page.layers or (page,))
+            contents = pdf.make_stream(f"q {width:.4f} 0 0 {height:.4f} 0 0 cm {drawing} Q".encode())
+            sheet = Dictionary(Type=Name.Page, MediaBox=[0, 0, width, height], Resources=resources, Contents=contents)
+            sheets.append(pdf.make_indirect(sheet))
+        _set_pages(pdf, sheets)
+        write_fields(pdf, pages[0].metadata)
+        store.attach_data()
+        save(pdf, stamp_line, path, min_version="1.5")
+
+
+def write_copy(
+    source: Path, scans: Sequence[tuple[Header, EncodedPage]], stamp_line: str, path: Path, kept: Collection[int] | None
+) -> list[str]:
+    with opened(source) as pdf:
+        store, pages = ImageStore(pdf), list(pdf.pages)
+        drawn = sorted((pair for pair in scans if not pair[0].shared_as), key=lambda pair: pair[0].page)
+        for number, pairs in groupby(drawn, lambda pair: pair[0].page):
+            layout = Layout(pdf, pages[number - 1])
+            for header, encoded in pairs:
+                _draw_in_place(store.add(encoded), layout.scans[header.index])
+            data, layout.page.obj.Resources = written(pdf, layout.content.root)
+            layout.page.obj.Contents = pdf.make_stream(data)
+        if kept is not None:
+            _keep_only(pdf, pages, kept)
+        for header, encoded in scans:
+            if header.shared_as:
+                store.replace(pdf.get_object(header.shared_as), encoded)
+        was_signed = _remove_signatures(pdf)
+        store.attach_data()
+        needs_newer = any(page.bits == 16 or page.mask for _, page in scans)
+        save(pdf, stamp_line, path, encryption=pdf.is_encrypted, min_version="1.5" if needs_newer else "1.3")
+    return ["the PDF was signed; its copy is unsigned"] * was_signed
+
+
+def save(pdf: pikepdf.Pdf, stamp_line: str, path: Path, **options: Any) -> None:
+    """The caller seals the file."""
+    pdf.docinfo["/Docsr"] = stamp_line.rpartition("; seal=")[0]
+    pdf.trailer["/Docsr"] = stamp_line  # the trailer is never encrypted or compressed
+    with path.open("wb") as file:
+        pdf.save(file, fix_metadata_version=False, **options)
+
+
+class ImageStore:
+    """Makes a PDF's image objects. Their data stays in its files until it is saved, so that no page is held."""
+
+    def __init__(self, pdf: pikepdf.Pdf) -> None:
+        self._pdf = pdf
+        self._profiles: dict[bytes, Array] = {}
+        self._waiting: list[tuple[Any, Path, dict[str, Any]]] = []
+
+    def add(self, page: EncodedPage, **entries: Any) -> Any:
+        """An image, or a form that draws its layers. Either fills the unit square."""
+        stream = self._pdf.make_stream(b"")
+        self._fill(stream, page, {f"/{key}": value for key, value in entries.items()})
+        return stream
+
+    def replace(self, image: Any, page: EncodedPage) -> None:
+        """Give an image new pixels. Its masks, intent and other entries stay."""
+        entries = {key: value for key, value in image.items() if key not in CODING_KEYS}
+        if images.keeps_space(image, page.channels) and not page.palette:
+            entries["/ColorSpace"] = image.ColorSpace
+        self._fill(image, page, entries)
+
+    def drawing(self, layers: Sequence[EncodedPage], **entries: Any) -> tuple[str, Dictionary]:
+        """The instructions that draw these images in turn, and their resources."""
+        drawn = {f"/Scan{index or ''}": self.add(layer, **entries) for index, layer in enumerate(layers)}
+        return " ".join(f"{name} Do" for name in drawn), Dictionary(XObject=Dictionary(drawn))
+
+    def attach_data(self) -> None:
+        """qpdf reads a stream from a file only on the word of JSON, which also empties the stream's dictionary."""
+        files = {
+            "obj:{} {} R".format(*stream.objgen): {"stream": {"dict": {}, "datafile": str(data)}}
+            for stream, data, _ in self._waiting
+        }
+        update = json.dumps({"qpdf": [{"jsonversion": 2}, files]}, ensure_ascii=False)
+        self._pdf.update_from_qpdf_json(io.BytesIO(os.fsencode(update)))
+        for stream, _, entries in self._waiting:
+            for key, value in entries.items():
+                stream[key] = value
+
+    def _fill(self, stream: Any, page: EncodedPage, entries: dict[str, Any]) -> None:
+        entries = entries | {"/Type": Name.XObject}
+        if page.layers:
+            masks = {key[1:]: entries[key] for key in ("/SMask", "/Mask") if key in entries}
+            drawing, resources = self.drawing(page.layers, **masks)
+            page.data.write_text(drawing)
+            entries = {key: value for key, value in entries.items() if key in OBJECT_KEYS | {"/Type"}}
+            entries |= {"/Subtype": Name.Form, "/BBox": [0, 0, 1, 1], "/Resources": resources}
+        else:
+            if not entries.get("/ImageMask") and "/ColorSpace" not in entries:
+                entries["/ColorSpace"] = self._space(page)
+            if page.mask and page.mask.bits == 1:
+                entries["/Mask"] = self.add(page.mask, ImageMask=True)
+                entries.pop("/SMask", None)
+            elif page.mask:
+                entries["/SMask"] = self.add(page.mask)
+            entries |= {"/Subtype": Name.Image} | _coding(page)
+        self._waiting.append((stream, page.data, entries))
+
+    def _space(self, page: EncodedPage) -> Any:
+        space: Any = SPACES[3 if page.palette else page.channels]
+        if icc := page.icc:
+            key = hashlib.sha256(icc).digest()
+            if key not in self._profiles:
+                self._profiles[key] = Array([Name.ICCBased, self._pdf.make_stream(icc, N=page.channels)])
+            space = self._profiles[key]
+        return Array([Name.Indexed, space, len(page.palette) // 4 - 1, page.palette_rgb]) if page.palette else space
+
+
+def _coding(page: EncodedPage) -> dict[str, object]:
+    width, height = page.size
+    entries: dict[str, object] = {"/Width": width, "/Height": height, "/BitsPerComponent": page.bits}
+    if page.codec in JPEG_FILTERS:
+        inverted = {"/Decode": [1, 0] * 4} if page.channels == 4 else {}  # as a JPEG stores CMYK
+        return entries | {"/Filter": JPEG_FILTERS[page.codec]} | inverted
+    if page.codec == "group4":
+        return entries | {"/Filter": Name.CCITTFaxDecode, "/DecodeParms": Dictionary(K=-1, Columns=width, Rows=height)}
+    rows = Dictionary(
+        Predictor=15, Colors=1 if page.palette else page.channels, BitsPerComponent=page.bits, Columns=width
+    )
+    return entries | {"/Filter": Name.FlateDecode, "/DecodeParms": rows}
+
+
+def _draw_in_place(picture: Any, scan: Scan) -> None:
+    """Draw the picture, opaque, where the scan's last image was, and its images no longer."""
+    route = scan.last_group
+    holder = next(node for node in reversed(route[:-1]) if node.resources is not None)
+    taken = (
+        holder.resources.get("/XObject", {}),
+        holder.resources.get("/ExtGState", {}),
+        holder.added.get("/XObject", {}),
+    )
+    name = fresh_name("/Scan", *taken)
+    holder.added.setdefault("/XObject", {})[name] = picture
+    drawing = [Node(operator(scan.grid.placement @ route[-1].matrix.inverse()))]
+    if not scan.members[-1].state.is_plain:
+        holder.added.setdefault("/ExtGState", {})[name] = Dictionary(ca=1, BM=Name.Normal, SMask=Name("/None"))
+        drawing.append(Node(f"{name} gs".encode()))
+    drawing.append(Node(ContentStreamInstruction([Name(name)], Operator("Do"))))
+    substitute(route, [route[-1], Node(children=drawing)])
+    for mark in scan.members:
+        substitute(mark.route, [])
+
+
+def _keep_only(pdf: pikepdf.Pdf, pages: list[pikepdf.Page], numbers: Collection[int]) -> None:
+    """The others are emptied as well, since bookmarks and links still point to them."""
+    wanted, kept = set(numbers), []
+    for number, page in enumerate(pages, 1):
+        if number in wanted:
+            page.obj.Resources = written(pdf, read_content(pdf, page).root)[1]
+            kept.append(page.obj)
+        else:
+            for key in page.obj.keys():  # noqa: SIM118
+                del page.obj[key]
+    _set_pages(pdf, kept)
+
+
+def _set_pages(pdf: pikepdf.Pdf, pages: list[Any]) -> None:
+    """All at once: adding or removing one takes time in proportion to their number."""
+    tree = pdf.Root.Pages
+    tree.Kids, tree.Count = Array(pages), len(pages)
+    for page in pages:
+        page.Parent = tree
+
+
+def _remove_signatures(pdf: Any) -> bool:
+    """A signature covers the original's bytes, so in a copy it would show as forged."""
+    listed = [one for one in pdf.Root.get("/AcroForm", {}).get("/Fields", ()) if isinstance(one, Dictionary)]
+    fields = [*listed, *(one.obj for one in pdf.acroform.fields)]  # qpdf knows only those that have a widget
+    signed = [one for one in fields if isinstance(one.get("/V"), Dictionary) and "/ByteRange" in one.V]
+    if not signed and "/Perms" not in pdf.Root:
+        return False
+    pdf.acroform.disable_digital_signatures()
+    for field in signed:
+        if "/V" in field:
+            del field.V
+    return True
