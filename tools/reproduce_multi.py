@@ -5,10 +5,10 @@ from dataclasses import replace
 import numpy as np
 
 from docsr_cli import upscale_multi
-from docsr_cli.image.grid import Plane, shifted
+from docsr_cli.image.grid import Plane, inside, shifted
 from docsr_cli.inverse.model import ScanModel
+from docsr_cli.multi.frames import Samples
 from docsr_cli.multi.omer import fuse, restore_btv, restore_dtv, restore_tikhonov
-from docsr_cli.multi.views import View
 from docsr_cli.settings import PATCH_SIZE
 from tools.samples import sample
 from tools.tables import print_table, squared_error
@@ -19,22 +19,19 @@ FRAMES, BAD = 30, 6
 BTV_STRENGTHS = (0.001, 0.003, 0.01, 0.03, 0.1)
 
 
-def views_of(sharp: Plane, bad: int) -> list[View]:
+def frames_of(sharp: Plane, bad: int) -> list[Samples]:
     """Frames with their true motion. The last `bad` are drowned in noise."""
     rng, views = np.random.default_rng(1), []
     for number in range(FRAMES):
         down, right = rng.integers(-4, 5, 2) * (number > 0)
         values = (DROWNING if number >= FRAMES - bad else MODEL).observe(shifted(sharp, -down, -right), rng)
-        y, x = np.indices(values.shape) + np.array([down, right])[:, None, None] / 4
-        whole = slice(0, values.shape[0]), slice(0, values.shape[1])
-        views.append(
-            View(values, y.astype(np.float32), x.astype(np.float32), np.ones_like(values), whole).within(whole)
-        )
+        positions = (np.indices(values.shape) + np.array([down, right])[:, None, None] / 4).astype(np.float32)
+        views.append(Samples(values, positions, inside(*positions, values.shape).astype(np.float32), MODEL))
     return views
 
 
 def column(sharp: Plane, bad: int) -> dict[str, object]:
-    views, shape = views_of(sharp, bad), (len(sharp) // 4, sharp.shape[1] // 4)
+    views, shape = frames_of(sharp, bad), (len(sharp) // 4, sharp.shape[1] // 4)
     (*lms, shares), (*median, even), (*mean, _) = (
         fuse(views, shape, MODEL, m) for m in ("lms-dtv", "median-btv", "mean")
     )

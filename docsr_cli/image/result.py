@@ -1,8 +1,17 @@
 """What an upscaler returns: the page, and the evidence for it."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from docsr_cli.image.grid import Plane
+
+Box = tuple[int, int, int, int]  # left, top, width and height, in pixels of the first frame
+
+
+def places(boxes: Sequence[Box], most: int = 3) -> str:
+    """Where the first few boxes are, for a message."""
+    centres = ", ".join(f"({left + width // 2}, {top + height // 2})" for left, top, width, height in boxes[:most])
+    return f"at (x, y) = {centres}" + (f" and {len(boxes) - most} more places" if len(boxes) > most else "")
 
 
 @dataclass(frozen=True)
@@ -13,6 +22,8 @@ class FrameReport:
     turn_degrees: float = 0.0  # anticlockwise
     weight: float = 0.0  # the weights of a page's frames sum to one
     left_out: str | None = None  # the reason, if the frame was not used
+    zoom: float = 1.0  # its pixels for each of the first frame's, along a side: 2 is from half as far
+    differs_at: tuple[Box, ...] = ()  # where it shows other marks than the first frame, and so was not used
 
 
 @dataclass(frozen=True)
@@ -29,7 +40,7 @@ class Result:
     scale: int
     blur: float  # as given or estimated
     noise: float
-    fit_rmse: float  # the output, scanned again by the model, against the (first) input, in grey levels of 255
+    fit_rmse: float  # the output, scanned again by the model, against the inputs that were used, in grey levels
     misfit: Plane  # the same for each block of `MISFIT_BLOCK` input pixels a side
     pruning: tuple[PruningStep, ...] = ()
     frames: tuple[FrameReport, ...] = ()

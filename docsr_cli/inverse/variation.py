@@ -1,15 +1,19 @@
-"""Priors on the differences between neighbouring pixels: Tikhonov, bilateral TV and directional TV."""
+"""Priors on the differences between neighbouring pixels: their gradient, and directional total variation (DTV)."""
 
+import math
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
 
+import cv2
 import numpy as np
 
 from docsr_cli.image.grid import WHITE, Plane, local_mean
 from docsr_cli.image.tiling import Window
+from docsr_cli.jit import kernel
 
 Direction = tuple[int, int]
 Weights = Sequence[Plane | float]  # one for each direction, the same everywhere or a plane of them
+PATCH = 5  # fine pixels a side over which DTV reads the directions; larger blurs them at corners
+FLAT = 2.0  # grey levels per pixel below which a patch has no direction; lower draws streaks in the noise
 
 
 def directions(reach: int) -> list[Direction]:
@@ -48,32 +52,49 @@ def variation_gradient(
     return gradient
 
 
-def bilateral_weights(shifts: Sequence[Direction], strength: float, decay: float = 0.6) -> Weights:
-    """BTV's fixed weights lambda alpha^(|l| + |m|) (Omer, eq. 2)."""
-    return [2 * strength * decay ** (abs(down) + abs(right)) for down, right in shifts]
+def directional_weights(fine: Plane, strength: float) -> Plane:
+    """A plane of weights for each of `directions(1)`: high along the edges of `fine`, and low across them.
 
-
-@dataclass(frozen=True)
-class Adapted:
-    """The factors that eqs. 16 and 17 put on the gradient of the data term and of each direction."""
-
-    data: Plane | float
-    weights: Weights
-
-
-def adapted_weights(fine: Plane, misfit: Plane, level: Plane, shifts: Sequence[Direction], patch_size: int) -> Adapted:
-    """Omer's Gamma = |P (HX - Z)| / (1/xi - |P C X|) for each direction (eq. 14), with its own derivative.
-
-    `misfit` is |HX - Z| and `level` is Z, per pixel. Every patch of `patch_size` pixels a side has its
-    own weights, and a pixel takes the mean over the patches that hold it; 0 makes the plane one patch.
-    1/xi is twice the largest of |P Z|, |P (white - Z)| and the |P C X|, so eq. 19 holds on dark patches too.
+    A direction's weight is inversely as the patch's roughness that way. On flat paper all are `strength`
+    over the direction's length, which is plain TV.
     """
+    shifts = directions(1)
+    lengths = np.array([math.hypot(*shift) for shift in shifts], np.float32)[:, None, None]
+    rough = np.stack([local_mean(cv2.absdiff(difference(fine, shift), 0), PATCH) for shift in shifts])
+    rough /= lengths
+    rough += FLAT
+    ease = np.reciprocal(np.square(rough, out=rough), out=rough)
+    ease *= 4 * strength / ease.sum(0)
+    ease /= lengths
+    return ease
 
-    def per_patch(plane: Plane) -> Plane:
-        return local_mean(plane, patch_size) if patch_size else np.full_like(plane, plane.mean())
 
-    rough = [per_patch(np.abs(difference(fine, direction))) for direction in shifts]
-    bound = 2 * np.maximum(np.max(rough, 0), WHITE / 2 + np.abs(per_patch(level) - WHITE / 2))
-    error = per_patch(misfit) * bound
-    data = 1 + 2 * per_patch(np.sum([c / (bound - c) for c in rough], 0))
-    return Adapted(data, [2 * per_patch(error / (bound - c) ** 2) for c in rough])
+@kernel
+def huber_step(
+    current: Plane, ahead: Plane, gradient: Plane, weights: Plane, size: Plane, knee: float, momentum: float
+) -> Plane:
+    """One step from `ahead` down `gradient` plus that of sum weights Huber(C X), for `directions(1)`.
+
+    It leaves the result, held in the grey range, in `current`, and returns Nesterov's next point. `gradient`
+    is used up. This is `variation_gradient` and `descend` in one pass, because the solver spends its time here.
+    """
+    rows, columns = ahead.shape
+    limit, push, pull = np.float32(knee), np.float32(momentum), np.empty(columns, np.float32)
+    following = np.empty_like(ahead)
+    for i in range(rows):
+        for k, (down, right) in enumerate(((0, 1), (1, -1), (1, 0), (1, 1))):
+            if i + down < rows:
+                a, count = max(-right, 0), columns - abs(right)
+                here, there, weight = ahead[i, a:], ahead[i + down, a + right :], weights[k, i, a:]
+                for j in range(count):
+                    pull[j] = weight[j] * min(max(here[j] - there[j], -limit), limit)
+                here, there = gradient[i, a:], gradient[i + down, a + right :]
+                for j in range(count):
+                    here[j] += pull[j]
+                for j in range(count):
+                    there[j] -= pull[j]
+        for j in range(columns):
+            value = min(max(ahead[i, j] - size[i, j] * gradient[i, j], np.float32(0)), np.float32(WHITE))
+            following[i, j] = value + push * (value - current[i, j])
+            current[i, j] = value
+    return following

@@ -1,4 +1,4 @@
-"""Reading a plane at sub-pixel positions by cubic interpolation, and the exact adjoint of that."""
+"""Reading a plane at sub-pixel positions, by cubic interpolation, or by linear with its exact adjoint."""
 
 import numpy as np
 
@@ -40,14 +40,33 @@ def sample(plane: Plane, y: Plane, x: Plane) -> Plane:
     return values
 
 
+def cells(y: Plane, x: Plane, shape: tuple[int, ...]) -> tuple[Plane, Plane, Plane]:
+    """For linear interpolation: the flat index of the pixel before each position, and how far down and right it is."""
+    top, left = (np.clip(at.astype(np.int32), 0, side - 2) for at, side in zip((y, x), shape, strict=True))
+    down, right = (np.subtract(at, whole, dtype=np.float32) for at, whole in ((y, top), (x, left)))
+    return (top * np.int32(shape[1]) + left).view(np.uint32), down, right
+
+
 @kernel
-def spread(values: Plane, y: Plane, x: Plane, plane: Plane) -> None:
-    """The transpose of `sample`, added to `plane`."""
-    for i in range(y.shape[0]):
-        for j in range(y.shape[1]):
-            if values[i, j]:
-                (rows, a), (columns, b) = _taps(y[i, j], plane.shape[0]), _taps(x[i, j], plane.shape[1])
-                for k in range(4):
-                    share = a[k] * values[i, j]
-                    for m in range(4):
-                        plane[rows[k], columns[m]] += share * b[m]
+def sample_linear(plane: Plane, index: Plane, down: Plane, right: Plane) -> Plane:
+    """The plane's values at the positions that `cells` gave."""
+    flat, width, one = plane.ravel(), np.uint32(plane.shape[1]), np.uint32(1)
+    values = np.empty(len(index), np.float32)
+    for k, i in enumerate(index):
+        above = flat[i] + right[k] * (flat[i + one] - flat[i])
+        below = flat[i + width] + right[k] * (flat[i + width + one] - flat[i + width])
+        values[k] = above + down[k] * (below - above)
+    return values
+
+
+@kernel
+def spread_linear(values: Plane, index: Plane, down: Plane, right: Plane, plane: Plane) -> None:
+    """The transpose of `sample_linear`, added to `plane`."""
+    flat, width, one = plane.ravel(), np.uint32(plane.shape[1]), np.uint32(1)
+    for k, i in enumerate(index):
+        below = down[k] * values[k]
+        above = values[k] - below
+        flat[i] += above - right[k] * above
+        flat[i + one] += right[k] * above
+        flat[i + width] += below - right[k] * below
+        flat[i + width + one] += right[k] * below

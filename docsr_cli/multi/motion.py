@@ -1,86 +1,178 @@
-"""Where a frame's pixels lie on the first frame: a smooth field, refined by Lucas-Kanade steps."""
+"""How a frame lies on the first: a homography for the camera, and a smooth field for a page that is not flat."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 
+import cv2
 import numpy as np
-from scipy import sparse
-from scipy.sparse.linalg import spsolve
+from scipy import ndimage, sparse
+from scipy.linalg import solveh_banded
 
 from docsr_cli.image.grid import Plane
+from docsr_cli.image.tiling import Window, extent
 
-NODE_PITCH, MOST_NODES = 32, 25  # pixels between the nodes at least; nodes a side at most
-Axes = tuple[Plane, Plane]  # the frame's row and column coordinates at which something is known
+NODE_PITCH, MOST_NODES = 32, 33  # pixels between the field's nodes at least; nodes a side at most
+LATTICE = 8  # pixels between the points at which a dense map is computed exactly; it is linear in between
+CAUTION, STIFFNESSES = 2.0, (0.003, 300)  # about how many pixels share their noise; the bounds of a learned stiffness
+PLATE = 0.05  # the weight of curvature beside that of its change; more flattens a curl at the page's edge
+FLAT_PX = 0.07  # a field this near to affine is taken to be affine; noise and aliasing bend it about so far
+Axes = tuple[Plane, Plane]  # the rows and the columns of a grid of points
+
+
+def axes_of(window: Window, step: int = 1) -> Axes:
+    rows, columns = (np.arange(span.start, span.stop, step, dtype=np.float32) for span in window)
+    return rows, columns
+
+
+def whole(shape: tuple[int, ...]) -> Window:
+    return slice(0, shape[0]), slice(0, shape[1])
+
+
+def project(homography: Plane, points: Plane) -> Plane:
+    """Points (2, ...) through a 3 x 3 matrix on (y, x, 1). Those beyond the horizon land far away."""
+    y, x, depth = (row[0] * points[0] + row[1] * points[1] + row[2] for row in homography)
+    return np.stack([y, x]) / np.maximum(depth, 1e-3)
 
 
 @dataclass(frozen=True)
 class Motion:
-    """Positions on the first frame for a grid of nodes that spans a frame, bilinear in between."""
+    """The first frame's point p is at homography(p + field(p)) in this frame."""
 
-    shape: tuple[int, ...]  # of the frame
-    nodes: Plane  # (2, rows, columns): y and x
+    shape: tuple[int, ...]  # of the first frame
+    homography: Plane
+    nodes: Plane  # (2, rows, columns): the field's cubic B-spline coefficients, down and right
 
     @classmethod
-    def affine(cls, shape: tuple[int, ...], matrix: Plane) -> "Motion":
-        """From the 2 x 3 matrix that takes (y, x, 1) in the frame to (y, x) in the first."""
-        axes = [np.linspace(0, side - 1, np.clip(side // NODE_PITCH + 1, 3, MOST_NODES)) for side in shape]
-        y, x = np.meshgrid(*axes, indexing="ij")
-        return cls(shape, np.tensordot(matrix, np.stack([y, x, np.ones_like(y)]), 1))
+    def flat(cls, shape: tuple[int, ...], homography: Plane) -> "Motion":
+        counts = np.clip(np.array(shape) // NODE_PITCH + 1, 3, MOST_NODES)
+        return cls(shape, homography, np.zeros((2, *counts)))
 
-    def _hats(self, axes: Axes) -> tuple[Plane, Plane]:
+    def between(self, window: Window, crop: Window) -> "Motion":
+        """The same motion from a window of the first frame to a crop of this one, with nodes of its own."""
+        into, out_of = np.eye(3), np.eye(3)
+        into[:2, 2], out_of[:2, 2] = [span.start for span in window], [-span.start for span in crop]
+        part, axes = Motion.flat(extent(window), out_of @ self.homography @ into), axes_of(window, 2)
         rows, columns = (
-            np.maximum(1 - np.abs(at[:, None] * (count - 1) / max(side - 1, 1) - np.arange(count)), 0).astype(
-                np.float32
+            np.linalg.pinv(new, 1e-4) @ old
+            for new, old in zip(
+                part._splines((axes[0] - axes[0][0], axes[1] - axes[1][0])), self._splines(axes), strict=True
             )
-            for at, side, count in zip(axes, self.shape, self.nodes.shape[1:], strict=True)
         )
-        return rows, columns
+        return replace(part, nodes=rows @ self.nodes @ columns.T)
 
-    def at(self, axes: Axes) -> Plane:
-        """(2, rows, columns): the positions of the frame's points on these axes."""
-        rows, columns = self._hats(axes)
-        return rows @ self.nodes.astype(np.float32) @ columns.T
+    def to_frame(self, axes: Axes) -> Plane:
+        """(2, rows, columns): where a grid of the first frame's points lies in this frame."""
+        rows, columns = self._splines(axes)
+        moved = rows @ self.nodes.astype(np.float32) @ columns.T
+        moved[0] += axes[0][:, None]
+        moved[1] += axes[1]
+        return project(self.homography.astype(np.float32), moved)
 
-    def at_points(self, points: Plane) -> Plane:
-        """The same for any array of the frame's points, given as (2, ...). Beyond the frame, its edge holds."""
-        y, x = (np.clip(at.ravel(), 0, side - 1) for at, side in zip(points, self.shape, strict=True))
-        rows, columns = self._hats((y, x))
-        return ((rows @ self.nodes) * columns).sum(2).reshape(points.shape)
+    def to_first(self, shape: tuple[int, ...]) -> Plane:
+        """(2, rows, columns): where each pixel of this frame, which has that shape, lies in the first."""
+        axes = (np.arange(-LATTICE, side + LATTICE, LATTICE) + (LATTICE - 1) / 2 for side in shape)
+        points = moved = project(np.linalg.inv(self.homography), np.stack(np.meshgrid(*axes, indexing="ij")))
+        for _ in range(4 if self.nodes.any() else 0):
+            points = moved - self.field_at(points)
+        dense = np.stack([cv2.resize(at.astype(np.float32), None, fx=LATTICE, fy=LATTICE) for at in points])
+        return dense[:, LATTICE : LATTICE + shape[0], LATTICE : LATTICE + shape[1]]
 
-    def stepped(self, axes: Axes, slopes: Plane, miss: Plane, weight: Plane, stiffness: float) -> "Motion":
-        """One Gauss-Newton step on sum weight (miss - slopes . u)^2 + stiffness x the field's bending.
+    def field_at(self, points: Plane) -> Plane:
+        """The field at any of the first frame's points, given as (2, ...). Beyond the frame, its edge holds."""
+        at = [self._in_nodes(points[axis], axis) + 1 for axis in (0, 1)]
+        padded = np.pad(self.nodes, ((0, 0), (1, 1), (1, 1)), "reflect", reflect_type="odd")
+        return np.stack([ndimage.map_coordinates(part, at, prefilter=False) for part in padded])
 
-        An affine field does not bend, so a stiff step is the classical affine Lucas-Kanade step. Stiffness
-        is relative to the evidence at an average node; blank paper follows the print around it.
+    def stepped(self, axes: Axes, slopes: Plane, miss: Plane, weight: Plane, stiffness: float | None) -> "Motion":
+        """One Lucas-Kanade step u on sum weight (miss - slopes . u)^2 + stiffness x the field's bending.
+
+        With no stiffness given, it is the ratio of the noise to the bending found so far. So a flat page
+        grows stiff, and ignores the noise, while a curled one stays free.
         """
-        rows, columns = self._hats(axes)
+        rows, columns = self._splines(axes)
         gy, gx = slopes * weight
-        yy, xy, xx, ty, tx = (
-            (rows.T @ (a * b) @ columns).ravel().astype(float)
-            for a, b in ((gy, slopes[0]), (gy, slopes[1]), (gx, slopes[1]), (gy, miss), (gx, miss))
-        )
-        evidence, count = float(np.mean(yy + xx)) + 1, len(yy)
-        bending = _bending(*self.nodes.shape[1:]) * (stiffness * evidence)
-        data = sparse.diags([np.concatenate([yy, xx]) + 1e-3 * evidence, xy, xy], [0, count, -count])
-        step = spsolve((data + bending).tocsc(), np.concatenate([ty, tx]) - bending @ self.nodes.ravel())
-        return Motion(self.shape, self.nodes + step.reshape(self.nodes.shape))
+        products = (gy, slopes[0]), (gy, slopes[1]), (gx, slopes[1]), (gy, miss), (gx, miss)
+        sums = np.array([rows.T @ (a * b) @ columns for a, b in products], float)
+        if stiffness is None:
+            noise = float(np.vdot(miss * weight, miss)) / (float(weight.sum()) + 1)
+            stiffness = self._learned_stiffness(noise, sums[0] + sums[2])
+        return self._solved(sums, stiffness)
 
-    def summary(self, first_shape: tuple[int, ...]) -> tuple[tuple[float, float], float]:
-        """How far the first frame's centre has moved in this frame, and the turn in degrees anticlockwise."""
-        own = Motion.affine(self.shape, np.eye(2, 3)).nodes.reshape(2, -1)
-        offsets = self.nodes.reshape(2, -1).T - (centre := (np.array(first_shape) - 1) / 2)
-        matrix = np.linalg.lstsq(np.c_[offsets, np.ones(len(offsets))], own.T, rcond=None)[0].T
-        down, right = matrix[:, 2] - centre
-        turn = np.degrees(np.arctan2(matrix[1, 0] - matrix[0, 1], matrix[0, 0] + matrix[1, 1]))
-        return (float(down), float(right)), float(turn)
+    def _learned_stiffness(self, noise: float, evidence: Plane) -> float:
+        field, weight = self.nodes.reshape(2, -1).T, np.sqrt(evidence.reshape(-1, 1) / (evidence.sum() + 1e-9))
+        affine = np.c_[np.indices(evidence.shape).reshape(2, -1).T, np.ones(len(field))] * weight
+        if np.linalg.norm(field * weight - affine @ np.linalg.lstsq(affine, field * weight)[0]) < FLAT_PX:
+            return STIFFNESSES[1]
+        bent = float(np.mean(field * (_bending(*evidence.shape)[0] @ field)))
+        return float(np.clip(CAUTION * noise / (bent * evidence.mean() + 1e-9), *STIFFNESSES))
+
+    def misses(self, points: Plane, seen_at: Plane) -> Plane:
+        """The steps that would bring the first frame's points (2, n) to where this frame shows them."""
+        return project(np.linalg.inv(self.homography), seen_at) - points - self.field_at(points)
+
+    def drawn_to(self, points: Plane, misses: Plane, weight: Plane, stiffness: float) -> "Motion":
+        """One step on sum weight |miss - u|^2 + stiffness x the field's bending, for scattered points."""
+        rows, columns = self._splines((points[0], points[1]))
+        terms = weight, 0 * weight, weight, *(weight * misses)
+        return self._solved(np.array([rows.T @ (term[:, None] * columns) for term in terms], float), stiffness)
+
+    def around(self, point: Plane) -> tuple[Plane, float, float]:
+        """Where a point of the first frame is in this one, the turn there in degrees anticlockwise, and the zoom."""
+        axes = [at + np.array([-0.25, 0, 0.25]) * side for at, side in zip(point, self.shape, strict=True)]
+        there = self.to_frame((axes[0], axes[1])).astype(float)
+        down, right = (
+            (there[:, 2, 1] - there[:, 0, 1]) / self.shape[0],
+            (there[:, 1, 2] - there[:, 1, 0]) / self.shape[1],
+        )
+        turn = np.degrees(np.arctan2(down[1] - right[0], down[0] + right[1]))
+        return there[:, 1, 1], float(turn), 2 * float(np.sqrt(abs(down[0] * right[1] - down[1] * right[0])))
+
+    def _in_nodes(self, at: Plane, axis: int) -> Plane:
+        last = self.nodes.shape[1 + axis] - 1
+        return np.clip(at * last / max(self.shape[axis] - 1, 1), 0, last)
+
+    def _splines(self, axes: Axes) -> tuple[Plane, Plane]:
+        """For each axis, every node's share in every point. The ends are natural, so an affine field is exact."""
+
+        def shares(axis: int) -> Plane:
+            apart = np.abs(self._in_nodes(axes[axis], axis)[:, None] - np.arange(-1, self.nodes.shape[1 + axis] + 1))
+            basis = (np.maximum(2 - apart, 0) ** 3 - 4 * np.maximum(1 - apart, 0) ** 3) / 6
+            basis[:, [1, 2]] += basis[:, :1] * [2, -1]
+            basis[:, [-2, -3]] += basis[:, -1:] * [2, -1]
+            return basis[:, 1:-1].astype(np.float32)
+
+        return shares(0), shares(1)
+
+    def _solved(self, sums: Plane, stiffness: float) -> "Motion":
+        """The field after a step, from each node's sums of the products yy, xy, xx, y miss and x miss.
+
+        An affine field does not bend, so a stiff step is the classical affine one. Stiffness is relative to
+        the evidence at an average node, so blank paper follows the print around it.
+        """
+        yy, xy, xx, *targets = sums.reshape(5, -1)
+        evidence = float(np.mean(yy + xx)) + 1e-6
+        bending, bands = _bending(*self.nodes.shape[1:])
+        system = bands * (stiffness * evidence)
+        system[0] += np.c_[yy, xx].ravel() + 1e-3 * evidence
+        system[1, ::2] += xy
+        target = np.transpose(targets) - stiffness * evidence * (bending @ self.nodes.reshape(2, -1).T)
+        step = solveh_banded(system, target.ravel(), lower=True, check_finite=False)
+        return replace(self, nodes=self.nodes + step.reshape(-1, 2).T.reshape(self.nodes.shape))
 
 
 @cache
-def _bending(rows: int, columns: int) -> sparse.csr_matrix:
-    """The thin-plate energy of a field on the nodes, as a quadratic form."""
+def _bending(rows: int, columns: int) -> tuple[sparse.csr_matrix, Plane]:
+    """One component's bending energy as a quadratic form, and its lower bands for both, interleaved."""
 
     def differences(count: int, order: int) -> sparse.csr_matrix:
         return sparse.csr_matrix(np.diff(np.eye(count), order, 0))
 
-    bends = sparse.vstack([sparse.kron(differences(rows, k), differences(columns, 2 - k)) for k in range(3)])
-    return sparse.block_diag([bends.T @ bends] * 2, "csr")
+    def energy(order: int) -> sparse.csr_matrix:
+        parts = [sparse.kron(differences(rows, k), differences(columns, order - k)) for k in range(order + 1)]
+        return sum(part.T @ part for part in parts)
+
+    form, bands = (energy(3) + PLATE * energy(2)).tocsr(), np.zeros((6 * columns + 1, 2 * rows * columns))
+    for offset in range(min(3 * columns + 1, rows * columns)):
+        diagonal = np.repeat(form.diagonal(offset), 2)
+        bands[2 * offset, : len(diagonal)] = diagonal
+    return form, bands

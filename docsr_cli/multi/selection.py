@@ -1,53 +1,123 @@
-"""Which frames to use: those that show the same page, once each, and are not much more blurred than the rest."""
+"""Which frames to use: those that show the same page, once each, and can add to the first."""
 
 import hashlib
+import math
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 
 from docsr_cli.errors import DocsrError
 from docsr_cli.image.colour import luminance
-from docsr_cli.image.grid import Plane
-from docsr_cli.image.result import FrameReport
-from docsr_cli.image.tiling import Workers
+from docsr_cli.image.grid import WHITE, Plane
+from docsr_cli.image.result import Box, FrameReport, places
+from docsr_cli.image.tiling import Tile, Workers
+from docsr_cli.inverse.model import ScanModel
+from docsr_cli.multi.agreement import Difference, in_page, is_another_page
+from docsr_cli.multi.frames import Frame, spread_of
+from docsr_cli.multi.matching import Pyramid
 from docsr_cli.multi.motion import Motion
-from docsr_cli.multi.registration import Match, register
-from docsr_cli.multi.views import Frame
+from docsr_cli.multi.optics import measured
+from docsr_cli.multi.registration import Registration, register
+from docsr_cli.multi.section import Section
 
 SAME_PAGE = 0.35  # likeness; two pages of one book stay under 0.2, and heavily aliased frames of one page over 0.5
-BLURRED, SHARP = 0.75, 0.9  # sharpness, against the sharper frames, at which trust is 0 and 1
-NOISY = 1.3  # times the usual noise, beyond which a frame counts by the inverse of its variance
-STANDBY = 1e-3  # the trust in a first frame that is left out: it still fills what no other frame saw
+LEAST_OVERLAP = 0.2
+BLURRED = 2.3  # times the first frame's blur, beyond which a frame has nothing to add
 
 
-def select(pages: Sequence[Plane], noise: float, workers: Workers) -> tuple[list[Frame], list[FrameReport]]:
-    """The frames to join, the first always among them, and a report on each input that lacks only its weight."""
-    first = luminance(pages[0])
+class Roster:
+    """The frames that are in use, and what has been found out about every input so far."""
+
+    def __init__(self, frames: list[Frame], reports: list[FrameReport], strangers: set[int], others: int) -> None:
+        self.frames = frames  # the first, and those that can add to it
+        self._reports, self._strangers = reports, strangers  # by input; the inputs that are not of this page
+        self._others = others  # how many inputs there are besides the first and duplicates
+        self._differences: list[list[Difference]] = [[] for _ in reports]
+        self._shares = np.zeros(len(reports))
+        self._check_one_page()
+
+    def admits(self, section: Section, tile: Tile) -> bool:
+        """Note where the frames differ in a tile's core. False if any is thereby found to be of another page."""
+        found = {layer.frame.number: in_page(layer.differences, tile) for layer in section.layers}
+        strangers = {k for k, more in found.items() if is_another_page(self._differences[k] + more)}
+        for k in strangers or found:
+            self._differences[k] += found[k]
+        for k in strangers:
+            self._reports[k] = replace(
+                self._reports[k], left_out=f"it differs from the first frame {places(self._boxes(k))}"
+            )
+        self._strangers |= strangers
+        self.frames = [frame for frame in self.frames if frame.number not in strangers]
+        self._check_one_page()
+        return not strangers
+
+    def credit(self, section: Section, shares: Plane) -> None:
+        self._shares[[layer.frame.number for layer in section.layers]] += shares
+
+    def reports(self) -> tuple[FrameReport, ...]:
+        weights = self._shares / self._shares.sum() if self._shares.any() else np.eye(len(self._shares))[0]
+        return tuple(
+            replace(report, weight=float(weight), differs_at=self._boxes(k))
+            for k, (report, weight) in enumerate(zip(self._reports, weights, strict=True))
+        )
+
+    def _boxes(self, number: int) -> tuple[Box, ...]:
+        """The largest first."""
+        boxes = {
+            (x.start, y.start, x.stop - x.start, y.stop - y.start)
+            for y, x in (d.box for d in self._differences[number])
+        }
+        return tuple(sorted(boxes, key=lambda box: (-box[2] * box[3], box)))
+
+    def _check_one_page(self) -> None:
+        if self._strangers and 2 * len(self._strangers) >= self._others:
+            causes = "; ".join(f"frame {k + 1}: {self._reports[k].left_out}" for k in sorted(self._strangers))
+            raise DocsrError(
+                f"{len(self._strangers)} of the {self._others} other frames do not match the first ({causes}); "
+                "give scans of one page, or use upscale-single for different pages"
+            )
+
+
+def is_bilevel(grey: Plane) -> bool:
+    return all(((part == 0) | (part == WHITE)).all() for part in (grey[::16], grey))
+
+
+def select(pages: Sequence[Plane], scanner: ScanModel, workers: Workers) -> Roster:
+    """Register every frame on the first, whose scanner is given."""
+    first = Pyramid.of(luminance(pages[0]))
+    centre, bilevel = (np.array(first.shape) - 1) / 2, is_bilevel(first.levels[0])
     digests = [(page.shape, hashlib.sha256(np.ascontiguousarray(page).data).digest()) for page in pages]
     originals = [digests.index(digest) for digest in digests]
-    others = sorted(set(originals) - {0})
-    matches = {0: Match(Motion.affine(first.shape, np.eye(2, 3)))}
-    matches |= zip(others, workers.map(lambda k: register(first, luminance(pages[k]), noise), others), strict=True)
-    strangers = [k for k in others if matches[k].likeness < SAME_PAGE]
-    if others and 2 * len(strangers) >= len(others):
-        raise DocsrError(
-            f"{len(strangers)} of the {len(others)} other frames do not match the first; "
-            "give scans of one page, or use upscale-single for different pages"
-        )
-    sharpest = np.percentile([m.sharpness for k, m in matches.items() if k not in strangers], 75, method="higher")
-    usual_noise = np.median([m.noise for k, m in matches.items() if k and k not in strangers] or [0])
-    frames, reports = [], []
-    for k, original in enumerate(originals):
-        if original != k:
-            reports.append(FrameReport(left_out=f"it is a duplicate of frame {original + 1}"))
-        elif k in strangers:
-            reports.append(FrameReport(left_out="it does not match the first frame"))
-        else:
-            trust = float(np.clip((matches[k].sharpness / sharpest - BLURRED) / (SHARP - BLURRED), 0, 1))
-            trust *= min(float(NOISY * usual_noise + 1) / (matches[k].noise + 1), 1) ** 2
-            reason = None if trust else "it is much more blurred than the other frames"
-            shift, turn = matches[k].motion.summary(first.shape) if k else ((0.0, 0.0), 0.0)
-            reports.append(FrameReport(shift, turn, left_out=reason))
-            if trust or not k:
-                frames.append(Frame(k, pages[k], matches[k], max(trust, STANDBY)))
-    return frames, reports
+
+    def examine(k: int) -> tuple[Frame | None, FrameReport, bool]:
+        if originals[k] != k:
+            return None, FrameReport(left_out=f"it is a duplicate of frame {originals[k] + 1}"), False
+        if not k:
+            return Frame(0, pages[0], Motion.flat(first.shape, np.eye(3))), FrameReport(), False
+        grey = luminance(pages[k])
+        registration = register(first, Pyramid.of(grey), scanner.noise)
+        if cause := _mismatch(registration):
+            return None, FrameReport(left_out=cause), True
+        there, turn, zoom = registration.motion.around(centre)
+        frame, overexposed = measured(first.levels[0], Frame(k, pages[k], registration.motion), scanner.noise)
+        if is_bilevel(grey):
+            cause = None if bilevel else "it is 1-bit, and the first frame has greys"
+        elif overexposed and not bilevel:
+            cause = "it is overexposed"
+        elif frame.extra_blur > (BLURRED**2 - 1) * max(spread_of(scanner), 0.2):
+            cause = "it is much more blurred than the first frame"
+        down, right = (there - centre).tolist()
+        return None if cause else frame, FrameReport((down, right), turn, left_out=cause, zoom=zoom), False
+
+    found = list(workers.map(examine, range(len(pages))))
+    strangers = {k for k, (_, _, strange) in enumerate(found) if strange}
+    return Roster([f for f, _, _ in found if f], [report for _, report, _ in found], strangers, len(set(originals)) - 1)
+
+
+def _mismatch(registration: Registration) -> str | None:
+    if registration.likeness < SAME_PAGE:
+        return "it does not match the first frame at any turn, from half to twice the distance"
+    if registration.overlap < LEAST_OVERLAP:
+        return f"only {math.floor(100 * registration.overlap)}% of it overlaps the first frame"
+    return None

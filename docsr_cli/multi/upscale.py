@@ -1,30 +1,37 @@
 """Several scans to one sharp page, by any method."""
 
+import math
 from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from docsr_cli.errors import UsageError
-from docsr_cli.image.colour import checked, luminance, to_levels
+from docsr_cli.image.colour import checked, luminance
 from docsr_cli.image.grid import Plane
 from docsr_cli.image.result import Result
-from docsr_cli.image.tiling import Window, Workers, extent, tiles
+from docsr_cli.image.tiling import Tile, Workers, tiles
 from docsr_cli.inverse.canvas import Canvas
-from docsr_cli.inverse.model import ScanModel
-from docsr_cli.inverse.scan import Scan
+from docsr_cli.multi import alone
+from docsr_cli.multi.agreement import lettering
+from docsr_cli.multi.cameras import cameras_of
+from docsr_cli.multi.colours import colours
+from docsr_cli.multi.fitting import joined
+from docsr_cli.multi.frames import spread_of
 from docsr_cli.multi.joint import joint
 from docsr_cli.multi.omer import published
-from docsr_cli.multi.selection import select
-from docsr_cli.multi.views import Frame, View
-from docsr_cli.network.guide import tune_guide
+from docsr_cli.multi.section import Section
+from docsr_cli.multi.selection import Roster, select
+from docsr_cli.multi.solver import ROUNDS
+from docsr_cli.network.guide import Guide, tune_guide
 from docsr_cli.patches.builtin import BuiltIn
 from docsr_cli.patches.database import Database
-from docsr_cli.settings import MULTI_METHODS, Scanner, check_method
+from docsr_cli.settings import MULTI_METHODS, SINGLE_METHODS, Scanner, check_method
+from docsr_cli.single.upscale import upscale_single
 
-SECTION, HALO = 2400, 24  # fine pixels a side that are restored at once, which bounds the memory; coarse pixels
-READ_FRAMES = 5  # whose estimates of blur and noise are pooled
-BILEVEL_BLUR, BILEVEL_NOISE = 0.2, 20.0  # a grey scanner that errs about as much as thresholding does
+SECTION, SAMPLES = 2400, 5_000_000  # fine pixels a side, and frames' pixels, that are joined at once; they bound memory
+HALO = 24  # coarse pixels
+ONE_BLUR = 1.35  # times the usual blur; the published methods know one blur, and leave out frames with more
 
 
 def upscale_multi(
@@ -45,49 +52,62 @@ def upscale_multi(
         raise UsageError(f"the patch size is {patch_size}; give a side in output pixels, or 0 for the whole page")
     pages, scanner = [checked(page) for page in pages], scanner.over(db.scanner if db else None)
     grey = luminance(pages[0])
-    first = tune_guide(grey, builtin.guide, scanner)
-    frames, reports = select(pages, first.model.noise, workers.during(0, 0.15))
-    model = _pooled_model(frames, builtin, scanner)
-    canvas, shares = Canvas(pages[0], Scan(grey, model, bilevel=first.bilevel)), np.zeros(len(pages))
-    for section, share in workers.during(0.15, 1).split(tiles(pages[0].shape, SECTION // model.scale, HALO)):
-        window = section.outer
-        if method == "joint":
-            fine, problem = joint(frames, window, model, builtin, db, share, blur_told=scanner.tells_blur)
-            views, weights = problem.views, np.array([view.weight.sum() for view in problem.views])
+    guide = tune_guide(grey, builtin.guide, scanner)
+    roster, workers = select(pages, guide.model, workers.during(0, 0.1)), workers.during(0.1, 1)
+    if len(roster.frames) == 1:
+        result = upscale_single(pages[0], builtin, db, scanner=scanner, method=SINGLE_METHODS[0], workers=workers)
+        return replace(result, frames=roster.reports())
+    cameras, letters = cameras_of(roster.frames, guide, builtin.guide, scanner), lettering(grey, guide.model.noise)
+    restorer, canvas = _Restorer(method, patch_size, scanner, guide, builtin, db), Canvas(pages[0], guide.scan(grey))
+    squares = mass = 0.0
+    for tile, share in workers.split(_sections(roster, guide.model.scale)):
+        while True:  # again without any frame that turns out to be of another page
+            section = Section.of(roster.frames, tile.outer, cameras, letters, share.during(0, 0.05))
+            fine, section = joined(
+                section, share.during(0.05, 0.55), ROUNDS if method == "joint" else (*ROUNDS[:-1], 0)
+            )
+            if roster.admits(section, tile):
+                break
+        fine, shares = restorer.restore(fine, section, grey[tile.outer], share.during(0.55, 1))
+        roster.credit(section, shares)
+        for samples, residual in zip(section.samples, section.residuals(fine), strict=True):
+            squares, mass = squares + float(np.vdot(residual * samples.weight, residual)), mass + samples.weight.sum()
+        canvas.paint(tile, fine, colours(section), share.during(1, 1))
+    model, fit = cameras.usual, math.sqrt(squares / mass)
+    return replace(canvas.result(frames=roster.reports()), blur=model.gaussian_blur, noise=model.noise, fit_rmse=fit)
+
+
+def _sections(roster: Roster, scale: int) -> list[Tile]:
+    side = math.sqrt(SAMPLES / sum(max(frame.zoom**2, 1) for frame in roster.frames))
+    return tiles(roster.frames[0].pixels.shape, min(SECTION // scale, max(int(side), 8 * HALO)), HALO)
+
+
+@dataclass(frozen=True)
+class _Restorer:
+    method: str
+    patch_size: int
+    scanner: Scanner
+    guide: Guide  # of the first frame
+    builtin: BuiltIn
+    db: Database | None
+
+    def restore(self, fine: Plane, section: Section, grey: Plane, workers: Workers) -> tuple[Plane, Plane]:
+        """The section by the method, from the solver's page and the first frame's pixels, and each frame's share."""
+        gain, shares = alone.gain(section), np.array([samples.weight.sum() for samples in section.samples])
+        own = alone.own_share(gain) if self.method == "joint" else np.clip(2 - gain / alone.GAINS[0], 0, 1)
+        if own.mean() > 0.97:
+            own = np.ones_like(own)
+        elif self.method == "joint":
+            fine = joint(fine, section, self.builtin, self.db, workers.during(0, 0.9))
         else:
-            views = [frame.view(window, 0) for frame in frames]
-            fine, weights = published(views, extent(window), model, method, patch_size, share)
-        shares[[frame.number for frame in frames]] += weights
-        canvas.paint(section, fine, _colours(frames, views, window), share.during(1, 1))
-    weighted = (replace(report, weight=float(w / shares.sum())) for report, w in zip(reports, shares, strict=True))
-    return canvas.result(frames=tuple(weighted))
+            fine, shares = self._published(section, workers.during(0, 0.9))
+        steady = alone.steadied(grey, section, self.guide.model.noise)
+        guide = (
+            self.guide if steady is grey else tune_guide(steady, self.builtin.guide, replace(self.scanner, noise=None))
+        )
+        return alone.with_first_alone(fine, own, steady, guide, self.builtin, self.db, workers.during(0.9, 1)), shares
 
-
-def _pooled_model(frames: Sequence[Frame], builtin: BuiltIn, scanner: Scanner) -> ScanModel:
-    """The scanner, with the median of what the most trusted frames show wherever it is not told."""
-    ranked = sorted(frames, key=lambda frame: -frame.trust)
-    trusted = [frame for frame in ranked[:READ_FRAMES] if frame.trust > ranked[0].trust / 2]
-    guides = [tune_guide(luminance(frame.pixels), builtin.guide, scanner) for frame in trusted]
-    seen = [(BILEVEL_BLUR, BILEVEL_NOISE) if g.bilevel else (g.model.blur, g.model.noise) for g in guides]
-    blur, noise = np.median(seen, 0).tolist()
-    noise = max(noise, round(float(np.median([frame.match.noise for frame in frames[1:]] or [0])), 2))
-    model = guides[0].model
-    return replace(
-        model, blur=model.blur if scanner.tells_blur else blur, noise=noise if scanner.noise is None else model.noise
-    )
-
-
-def _colours(frames: Sequence[Frame], views: Sequence[View], window: Window) -> Plane:
-    """The weighted mean, on the first frame's grid, of the frames that have its channels."""
-    own, shape = frames[0].pixels[window], extent(window)
-    if own.ndim == 2:
-        return own
-    total, mass = to_levels(own) * np.float32(1e-3), np.full(shape, 1e-3, np.float32)
-    for frame, view in zip(frames, views, strict=True):
-        if frame.pixels.shape[2:] == own.shape[2:]:
-            levels = to_levels(frame.pixels[view.crop])
-            weight = np.nan_to_num(view.laid_on(shape, view.weight)).clip(0)
-            mass += weight
-            for channel in range(own.shape[2]):
-                total[..., channel] += weight * np.nan_to_num(view.laid_on(shape, levels[..., channel]))
-    return total / mass[..., None]
+    def _published(self, section: Section, workers: Workers) -> tuple[Plane, Plane]:
+        limit = ONE_BLUR**2 * spread_of(section.model)
+        frames = [replace(s, weight=s.weight * (spread_of(s.scanner) <= limit)) for s in section.samples]
+        return published(frames, section.shape, section.model, self.method, self.patch_size, workers)

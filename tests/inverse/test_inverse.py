@@ -10,9 +10,6 @@ from docsr_cli.inverse.jpeg import block_origin
 from docsr_cli.inverse.model import ScanModel
 from docsr_cli.inverse.scan import Scan
 from docsr_cli.inverse.solvers import solve_map
-from docsr_cli.inverse.variation import adapted_weights, difference, directions, variation_gradient
-from docsr_cli.inverse.warp import sample as sample_at
-from docsr_cli.inverse.warp import spread
 from docsr_cli.network.runtime import telling_crops
 
 MODELS = [
@@ -68,15 +65,6 @@ def test_map_restores_a_dot_that_the_estimate_lost():
     assert Scan(model.forward(sharp), model).reconcile(np.full_like(sharp, 220))[20, 20] < 100
 
 
-def test_warp_is_exact_on_a_quadratic_and_has_its_adjoint():
-    y, x = np.random.default_rng(0).uniform(-2, 12, (2, 6, 7)).astype(np.float32)
-    plane, values, back = noise(10, 10), noise(6, 7, seed=1), np.zeros((10, 10), np.float32)
-    spread(values, y, x, back)
-    assert np.vdot(sample_at(plane, y, x), values) == pytest.approx(np.vdot(plane, back), abs=1e-4)
-    rows, columns = np.indices((20, 20), np.float32)
-    assert sample_at(rows**2 - 3 * columns, y + 4, x + 4) == pytest.approx((y + 4) ** 2 - 3 * (x + 4), abs=1e-3)
-
-
 @pytest.mark.parametrize("quality", [30, 60, 90])
 def test_jpeg_blocks_are_found_wherever_they_start(quality):
     file = io.BytesIO()
@@ -87,24 +75,3 @@ def test_jpeg_blocks_are_found_wherever_they_start(quality):
 @pytest.mark.parametrize("name", ["text", "graph"])
 def test_a_lossless_page_shows_no_jpeg_blocks(name):
     assert block_origin(telling_crops(scan_of(sample(name), blur=0, noise=0).astype(np.float32))) is None
-
-
-def test_the_dtv_gradient_is_that_of_eq_11_with_its_adaptive_weights():
-    fine, fused, shifts = noise(6, 6).astype(float) * 30 + 200, np.full((6, 6), 200.0), directions(1)
-
-    def cost(x):
-        misfit, rough = np.abs(x - fused).sum(), [np.abs(difference(x, d)).sum() for d in shifts]
-        return misfit + sum(2 * misfit / (2 * fused.sum() - c) * c for c in rough)
-
-    adapted = adapted_weights(fine, np.abs(fine - fused), fused, shifts, 0)
-    gradient = adapted.data * np.sign(fine - fused) + variation_gradient(fine, shifts, adapted.weights, np.sign)
-    measured = [(cost(fine + 1e-5 * unit.reshape(6, 6)) - cost(fine)) / 1e-5 for unit in np.eye(36)]
-    assert gradient.ravel() == pytest.approx(measured, abs=1e-3)
-
-
-@pytest.mark.parametrize("ink", [0, 255])
-def test_dtv_weights_stay_within_the_convexity_bound_on_black(ink):
-    fine = np.zeros((30, 30), np.float32)
-    fine[:, ::4] = ink
-    weights = np.array(adapted_weights(fine, np.full_like(fine, 3), fine, directions(2), 11).weights)
-    assert weights.min() > 0 and weights.max() < 0.1

@@ -1,7 +1,6 @@
 import numpy as np
 import pytest
 from pages import bicubic, mse, sample, scan_of
-from scipy import ndimage
 
 from docsr_cli import DocsrError, upscale_multi, upscale_single
 from docsr_cli.files.database import load_builtin
@@ -9,8 +8,6 @@ from docsr_cli.image.tiling import Workers
 from docsr_cli.inverse.degrade import degrade
 from docsr_cli.inverse.model import ScanModel
 from docsr_cli.multi import upscale
-from docsr_cli.multi.fusion import lms_fusion, median_fusion
-from docsr_cli.multi.registration import register
 from docsr_cli.settings import MULTI_METHODS, Scanner
 
 PAGE = sample("text", "examples")[:720] * 0.8 + 25
@@ -36,40 +33,6 @@ def five():
 @pytest.fixture(scope="module")
 def undisturbed(five):
     return mse(joined(five).pixels, SHARP)
-
-
-@pytest.mark.parametrize(
-    ("shift", "degrees", "bend", "size"),
-    [((0.4, -0.7), 0, 0, 720), ((-140, 160), 0, 0, 720), ((30, -50), 4, 0, 600), ((5, 9), -2, 4, 720)],
-)
-def test_registration_recovers_a_planted_motion(shift, degrees, bend, size):
-    def place(y, x):
-        cos, sin, y0, x0 = np.cos(np.radians(degrees)), np.sin(np.radians(degrees)), y - 360, x - 420
-        return cos * y0 - sin * x0 + 360 + shift[0] + bend * np.sin(x / 260), sin * y0 + cos * x0 + 420 + shift[1]
-
-    moved = ndimage.map_coordinates(PAGE, place(*np.indices((size, 840))), cval=229) * 0.8 + 12
-    first, frame = (scan_of(page, 3, seed=seed).astype(np.float32) for seed, page in enumerate((PAGE, moved)))
-    match = register(first, frame, 4)
-    true = (np.array(place(*(np.indices(frame.shape) * 3 + 1))) - 1) / 3
-    found = match.motion.at((np.arange(frame.shape[0]), np.arange(frame.shape[1])))
-    in_print = (true[0] > 20) & (true[0] < 220) & (true[1] > 20) & (true[1] < 240)
-    assert np.sqrt(((found - true)[:, in_print] ** 2).mean()) < 0.06
-    assert match.exposure.gains[0] == pytest.approx(1.25, abs=0.04) and match.likeness > 0.9
-    assert match.motion.summary(first.shape)[1] == pytest.approx(-degrees, abs=0.5)
-
-
-def test_lms_weights_fall_for_a_bad_frame():
-    rng = np.random.default_rng(0)
-    layers = (SHARP[:90, :90] + rng.normal(0, 3, (6, 90, 90))).astype(np.float32)
-    layers[2] = np.roll(layers[2], 3, 1)
-    fused, shares = lms_fusion(layers, 1)
-    assert shares[2] < 0.2 * np.delete(shares, 2).mean() and shares.sum() == pytest.approx(90 * 90)
-    assert mse(fused, SHARP[:90, :90]) < 0.2 * mse(layers.mean(0), SHARP[:90, :90])
-
-
-def test_the_median_passes_over_missing_frames():
-    layers = np.array([[1, np.nan, np.nan], [9, 4, np.nan], [2, 6, np.nan]], np.float32)[:, None]
-    assert median_fusion(layers).tolist() == [[2, 5, 0]]
 
 
 @pytest.mark.parametrize(("method", "patch_size"), [*((method, 11) for method in MULTI_METHODS), ("lms-dtv", 0)])

@@ -1,68 +1,102 @@
-"""Training pairs for the joiner: example pages scanned several times and joined by docsr's own solver."""
+"""Training input for several frames: a sharp page scanned or photographed several times, and joined by the solver."""
 
-from dataclasses import dataclass
+import math
+from dataclasses import dataclass, replace
 
+import cv2
 import numpy as np
 
-from docsr_cli.image.grid import Plane, shifted
+from docsr_cli.image.grid import WHITE, Plane, inside
 from docsr_cli.image.tiling import Workers
+from docsr_cli.inverse.codecs import through_jpeg
 from docsr_cli.inverse.model import ScanModel
-from docsr_cli.multi.fusion import weighted_fusion
-from docsr_cli.multi.problem import STAGES, Problem
-from docsr_cli.multi.views import View, unclipped
-from docsr_cli.network.inputs import joined_facts, joined_layers, to_unit
-from tools.train.artwork import log_uniform
-from tools.train.scanners import CROP, Pair, saved, sharp_part, softened
-from tools.train.typefaces import Random
-
-SIDE, RIM = 168, 12  # fine pixels that are joined, and the rim of them that is spoilt by the edge
+from docsr_cli.inverse.simulator import Random, Simulated, log_uniform, noisy, saved, sharpened
+from docsr_cli.inverse.warp import sample
+from docsr_cli.multi.frames import BOX, Samples, as_one_scanner, scanner_with, spread_of, unclipped
+from docsr_cli.multi.solver import ROUNDS, fused, solve
 
 
 @dataclass(frozen=True)
-class JoinedPage:
-    joined: Plane
-    sharp: Plane
-    facts: Plane
-    scanner: Plane
+class Camera:
+    """What the frames of one set share."""
 
-    def pair(self, rng: Random) -> Pair:
-        down, right = rng.integers(0, 2, 2)
-        joined, sharp = (plane[down : down - 2, right : right - 2] for plane in (self.joined, self.sharp))
-        layers = joined_layers(joined)
-        top, left = rng.integers(0, layers.shape[1] - CROP + 1, 2)
-        truth = to_unit(sharp[None, 2 * top : 2 * (top + CROP), 2 * left : 2 * (left + CROP)])
-        return Pair(layers, self.facts, layers[:, top : top + CROP, left : left + CROP], truth, self.scanner, 1.0)
+    scanner: ScanModel
+    hand_held: bool
+    gamma: float  # of the light in which it averages
+    sharpens: bool
+    lossy: float
+    seed: int  # of its firmware's settings
+
+    @classmethod
+    def random(cls, rng: Random, scale: int) -> "Camera":
+        roll, hand_held, noise = rng.random(), rng.random() < 0.45, log_uniform(rng, 1.2, 10)
+        blur = rng.normal(0.39, 0.08) if roll < 0.62 else rng.uniform(0, 0.3) if roll < 0.85 else rng.uniform(0.4, 1)
+        scanner = ScanModel(scale, max(blur, 0), noise)
+        if not hand_held and rng.random() < 0.25:  # it samples points, not whole pixels
+            taps = cv2.getGaussianKernel(2 * (scale // 2) + 1 + 2 * (scale == 3), rng.uniform(0.2, 0.32) * scale)
+            scanner = ScanModel(scale, 0, noise, tuple(taps[:, 0].tolist()))
+        real = not scanner.kernel and rng.random() < (0.5 if hand_held else 0.2)
+        gamma = rng.uniform(1.7, 2.4) if real and rng.random() < 0.7 else 1.0
+        lossy = float(rng.random() < (0.7 if hand_held else 0.12))
+        return cls(scanner, hand_held, gamma, real and rng.random() < 0.7, lossy, int(rng.integers(2**32)))
+
+    def developed(self, rng: Random, pixels: Plane, noise: float) -> Simulated:
+        page = noisy(rng, Simulated(pixels, pixels), noise)
+        if self.sharpens:
+            page = sharpened(np.random.default_rng(self.seed), page)
+        if self.lossy and self.seed % 3:
+            return replace(page, pixels=through_jpeg(page.pixels, 80 + self.seed % 17))
+        return saved(np.random.default_rng(self.seed), page, lossy=self.lossy, only_jpeg=True)
 
 
-def joined_page(rng: Random, page: Plane) -> JoinedPage:
-    """Frames that are slightly misregistered, joined under a blur that is often misjudged."""
-    sharp, scale = sharp_part(rng, softened(rng, page), SIDE), int(rng.choice([2, 3, 3, 3, 4, 4]))
-    blur = float(
-        np.clip(rng.normal(0.38, 0.1), 0, 1)
-        if rng.random() < 0.6
-        else rng.uniform(0, 0.3)
-        if rng.random() < 0.7
-        else rng.uniform(0.4, 0.8)
+def _positions(rng: Random, side: int, zoom: float, turn: float, moved: bool) -> Plane:
+    """Where the pixels of a frame that covers the first one lie on it."""
+    cos, sin = math.cos(turn), math.sin(turn)
+    count = math.ceil(side * zoom * (abs(cos) + abs(sin)))
+    y, x = (np.indices((count, count)) - (count - 1) / 2) / zoom
+    centre = (side - 1) / 2 + moved * rng.uniform(-0.5, 0.5, 2)
+    return np.stack([cos * y - sin * x + centre[0], sin * y + cos * x + centre[1]]).astype(np.float32)
+
+
+def joined_page(rng: Random, sharp: Plane, scale: int) -> tuple[Plane, ScanModel, float, bool, float]:
+    """The solver's page, what the network is told of it (scanner, depth, whether the blur is known), and the true blur.
+
+    The frames are slightly misregistered, and joined under a blur that is often misjudged.
+    """
+    camera, side = Camera.random(rng, scale), len(sharp) // scale
+    true, light = camera.scanner, cv2.pow(np.maximum(sharp, 0.01) / WHITE, camera.gamma)
+    count = round(log_uniform(rng, 2, 12) if camera.hand_held or rng.random() < 0.3 else log_uniform(rng, 3, 40))
+    count = round(log_uniform(rng, 6, 40)) if true.kernel else count
+    told = bool(true.kernel) or rng.random() < (0.2 if camera.sharpens else 0.5)
+    reach, jitter = rng.uniform(0, 0.2) * (1 + camera.hand_held * rng.random()), log_uniform(rng, 0.004, 0.035)
+    turns, sharpening = (
+        camera.hand_held or (not true.kernel and rng.random() < 0.5),
+        camera.developed(rng, sharp[:8, :8], 1),
     )
-    true = ScanModel(scale, blur, rng.uniform(1, 9))
-    told, jpeg, jitter = rng.random() < 0.4, rng.random() < 0.12, log_uniform(rng, 0.003, 0.04)
-    assumed = (
-        true
-        if told
-        else ScanModel(scale, max(blur + rng.normal(0, 0.065), 0), true.noise * log_uniform(rng, 0.75, 1.25))
-    )
-    shape = (SIDE // scale,) * 2
-    y, x = np.indices(shape, np.float32)
-    views = []
-    for number in range(round(log_uniform(rng, 1.7, 40))):
-        down, right = rng.uniform(-0.5, 0.5, 2) * (number > 0)
-        values = saved(rng, true.observe(shifted(sharp, -down * scale, -right * scale), rng), jpeg=jpeg)[0]
-        at = (axis + np.float32(shift + rng.normal(0, jitter)) for axis, shift in ((y, down), (x, right)))
-        views.append(View(unclipped(values, assumed.noise), *at, np.ones_like(y), (slice(0, shape[0]),) * 2))
-    problem = Problem(views, shape, assumed)
-    layers = np.stack([view.laid_on(shape, view.values) for view in views])
-    joined = assumed.interpolate(weighted_fusion(layers, np.float32(1)))
-    for steps in STAGES:
-        joined = problem.solve(joined, Workers(1), steps=steps)
-    facts = joined_facts(assumed, problem.depth, blur_told=told)
-    return JoinedPage(joined[RIM:-RIM, RIM:-RIM], sharp[RIM:-RIM, RIM:-RIM], facts, np.float32([blur, true.noise]))
+    seen = max(true.blur**2 + sharpening.variance, 0)
+    blur = max(math.sqrt(seen) + rng.normal(0, 0.015 if told and camera.hand_held else 0 if told else 0.06), 0)
+    assumed = replace(true, blur=blur, noise=true.noise * sharpening.noise * log_uniform(rng, 0.8, 1.25))
+    frames, plain = [], np.ascontiguousarray(true.blurred(light))
+    for number in range(count):
+        free = camera.hand_held and number > 0
+        zoom, shake = (math.exp(rng.normal(0, reach)), max(rng.normal(0, 0.04), 0)) if free else (1.0, 0.0)
+        zoom, turn = float(np.clip(zoom, 0.5, 2)), rng.normal(0, 0.1 if free else 0.012) * (turns and number > 0)
+        own = scanner_with(true, spread_of(true) / zoom**2 + shake)
+        frame = Samples(sharp, _positions(rng, side, zoom, turn, number > 0), sharp, own)
+        blurred = plain if own == true else np.ascontiguousarray(own.blurred(light))
+        pixels = WHITE * cv2.pow(np.maximum(sample(blurred, *frame.on_fine_grid(true)), 1e-6), 1 / camera.gamma)
+        worse = log_uniform(rng, 1, 1.5) if free else 1.0
+        values = unclipped(camera.developed(rng, pixels, true.noise * worse).pixels, assumed.noise)
+        weight = inside(*frame.positions, (side, side)) * np.float32(min(rng.uniform(1, 1.3) / worse**2, 1))
+        if number and rng.random() < 0.15:  # left out in a part
+            top, left = rng.integers(-20, len(weight), 2)
+            weight[max(top, 0) : top + rng.integers(21, 60), max(left, 0) : left + rng.integers(21, 60)] = 0
+        misplaced = frame.positions + (number > 0) * rng.normal(0, jitter, (2, 1, 1)).astype(np.float32)
+        spread = spread_of(assumed) / zoom**2 + shake + free * rng.normal(0, 0.008)
+        frames.append(Samples(values, misplaced, weight, scanner_with(assumed, max(spread, BOX / zoom**2 / 2))))
+    joined = fused(frames, assumed, (side, side))
+    for steps in ROUNDS:
+        joined = solve(frames, assumed, joined, Workers(1), steps=steps)
+    model, depth = as_one_scanner(frames, assumed, (side, side))
+    actual = (model.gaussian_blur**2 + BOX) * (seen + BOX) / (blur**2 + BOX) - BOX
+    return joined, model, depth, told, math.sqrt(max(actual, 0))

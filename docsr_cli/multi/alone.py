@@ -1,0 +1,86 @@
+"""Where the other frames add little or nothing, the first frame is restored as `upscale-single` would."""
+
+import cv2
+import numpy as np
+
+from docsr_cli.image.grid import WHITE, Plane, enlarge, local_mean
+from docsr_cli.image.tiling import ALIGNMENT, Tile, Workers, scaled, tiles
+from docsr_cli.multi.frames import bounds, spread_of
+from docsr_cli.multi.lighting import expanded, reduced
+from docsr_cli.multi.section import Layer, Section
+from docsr_cli.network.guide import Guide
+from docsr_cli.patches.builtin import BuiltIn
+from docsr_cli.patches.database import Database
+from docsr_cli.single.guided import fast, guided
+
+NEW_PHASE_PX = 0.15  # samples nearer than this to the first frame's own say little that those do not
+STILL_PX = 0.1  # a frame that is this near to the first one's grid is that frame again, with other noise
+DETAIL = 2.0  # radians a pixel at which frames' sharpness is weighed
+GAINS, SHARES = (0.15, 0.5, 1.0, 2.0, 3.0), (1.0, 0.75, 0.55, 0.35, 0.0)  # the first frame's own share, by the gain
+CELL, TILE, HALO = 4, 128, 16  # coarse pixels
+
+
+def _off_grid(layer: Layer) -> Plane:
+    """For each cell, the squared distance from the first frame's samples to this frame's nearest."""
+    rows, columns = (max(side // CELL, 1) for side in layer.valid.shape)
+    at = layer.in_crop[:, ::CELL, ::CELL][:, :rows, :columns]
+    return ((at - np.rint(at)) ** 2).sum(0)
+
+
+def gain(section: Section) -> Plane:
+    """How many times the first frame's evidence on fine detail the others add, at each pixel."""
+    first, *others = section.layers
+    total, anyone = np.zeros_like(_off_grid(first)), np.zeros_like(first.weight)
+    for layer in others:
+        novelty = local_mean(1 - np.exp(_off_grid(layer) / (-2 * NEW_PHASE_PX**2)), 3)
+        softer = spread_of(layer.samples.scanner) - spread_of(first.samples.scanner)
+        worth = float(layer.frame.zoom**2 * np.exp(-softer * DETAIL**2))
+        total += reduced(layer.weight, CELL) * worth * (novelty if 0.9 < layer.frame.zoom < 1.1 else 1)
+        anyone += layer.weight
+    return expanded(total, section.shape, CELL) * np.minimum(anyone / first.weight, 1) / first.weight
+
+
+def own_share(gain: Plane) -> Plane:
+    """How much of the result should be the first frame's own restoration."""
+    return np.interp(gain, GAINS, SHARES).astype(np.float32)
+
+
+def steadied(grey: Plane, section: Section, noise: float) -> Plane:
+    """The first frame's pixels, averaged with the frames that have not moved. Without any, `grey` itself.
+
+    Each counts by how little more it differs from the first than that frame's `noise` explains.
+    """
+    first, total, mass = section.layers[0], np.zeros_like(grey), np.ones_like(grey)
+    for layer in section.layers[1:]:
+        if _off_grid(layer).mean() < STILL_PX**2 and layer.weight.any():
+            change, kept = layer.on_section(layer.samples.values) - first.samples.values, layer.weight > 0
+            weight = kept * np.float32(noise**2 / max(np.mean(change[kept] ** 2) - noise**2, noise**2, 1e-3))
+            total, mass = total + weight * change, mass + weight
+    return grey if mass.mean() < 1.2 else np.clip(grey + total / mass, 0, WHITE)
+
+
+def with_first_alone(
+    fine: Plane, share: Plane, grey: Plane, guide: Guide, builtin: BuiltIn, db: Database | None, workers: Workers
+) -> Plane:
+    """`fine`, mixed with the restoration of the first frame's pixels `grey` by a share at each of those."""
+    scale = guide.model.scale
+
+    def mixed(part: Plane, alone: Plane, share: Plane) -> Plane:
+        return part + (alone - part) * enlarge(share, scale, cv2.INTER_LINEAR)
+
+    if share.mean() > 0.25:
+        return mixed(fine, guided(grey, guide, builtin, db, workers)[0], share)
+
+    def mend(tile: Tile) -> Plane:
+        part, needed = fine[scaled(tile.outer, scale)].copy(), share[tile.outer] > 0.05
+        if needed[tile.inner].any():
+            rows, columns = (
+                slice(max(span.start - HALO // 2, 0) // ALIGNMENT * ALIGNMENT, span.stop + HALO // 2)
+                for span in bounds(needed)
+            )
+            box = rows, columns
+            alone = fast(grey[tile.outer][box], guide, Workers(1))[0]
+            part[scaled(box, scale)] = mixed(part[scaled(box, scale)], alone, share[tile.outer][box])
+        return part
+
+    return workers.assemble(mend, tiles(grey.shape, TILE, HALO), scale)

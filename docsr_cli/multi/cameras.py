@@ -1,0 +1,74 @@
+"""Each frame's blur and noise, pooled from the network's estimates and from how the frames differ."""
+
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from docsr_cli.image.colour import luminance
+from docsr_cli.inverse.model import ScanModel
+from docsr_cli.multi.frames import BOX, Frame, scanner_with, spread_of
+from docsr_cli.network.guide import Guide, tune_guide
+from docsr_cli.network.runtime import Network
+from docsr_cli.settings import Scanner
+
+READ_FRAMES = 5  # whose estimates of blur and noise are pooled
+BILEVEL_BLUR, BILEVEL_NOISE = 0.2, 20.0  # a grey scanner that errs about as much as thresholding does
+NETWORK_ERROR, FRAME_ERROR = 0.05, 0.02  # of a blur's variance: as the network reads it, and between two frames
+
+
+@dataclass(frozen=True)
+class Cameras:
+    usual: ScanModel  # the median blur, and the noise of the cleaner frames
+    scanners: Mapping[int, ScanModel]  # each frame's own blur on the first frame's grid, by its number
+    noises: Mapping[int, float]  # of the frames that were read
+    knows_blur: bool  # it was told, or measured
+    bilevel: bool  # the first frame is 1-bit
+
+
+def cameras_of(frames: Sequence[Frame], first: Guide, network: Network, scanner: Scanner) -> Cameras:
+    """Registration says how the frames' blurs differ. The network, or the user, says how large the usual one is."""
+    others = sorted(frames[1:], key=lambda frame: frame.extra_blur)
+    read = [frames[0], *others[:: max(len(others) // READ_FRAMES, 1)][: READ_FRAMES - 1]]
+    guides = [first, *(tune_guide(luminance(frame.pixels), network, scanner) for frame in read[1:])]
+    seen = [ScanModel(g.model.scale, BILEVEL_BLUR, BILEVEL_NOISE) if g.bilevel else g.model for g in guides]
+    pairs = [(f, first.model) for f in frames] if scanner.tells_blur else zip(read, seen, strict=True)
+    own, trust = float(np.median([spread_of(model) / f.zoom**2 - f.extra_blur for f, model in pairs])), 1.0
+    if not scanner.tells_blur:
+        measured, trust = _spread_from_distances(others)
+        own += trust * float(np.clip(measured - own, -3 * NETWORK_ERROR, 3 * NETWORK_ERROR))
+    spreads = {frame.number: max(own + frame.extra_blur, BOX / frame.zoom**2 / 2) for frame in frames}
+    noises = _noises(read, [model.noise for model in seen])
+    usual = replace(
+        first.model, noise=float(np.percentile(noises, 30, method="lower")) if scanner.noise is None else scanner.noise
+    )
+    if not scanner.tells_blur:
+        usual = replace(usual, blur=round(math.sqrt(max(np.median(list(spreads.values())) - BOX, 0)), 2))
+    return Cameras(
+        usual,
+        {number: scanner_with(usual, spread) for number, spread in spreads.items()},
+        {frame.number: noise for frame, noise in zip(read, noises, strict=True)},
+        trust > 0.75,
+        first.bilevel,
+    )
+
+
+def _spread_from_distances(others: Sequence[Frame]) -> tuple[float, float]:
+    """The variance of the camera's blur, and how far from 0 to 1 to trust that over the network's estimate.
+
+    A camera's blur is the same in its own pixels from any distance. So on the page it grows with distance,
+    and how fast it grows says how large it is. Frames from one distance, or with unequal shake, say nothing.
+    """
+    farther, extra = np.array([(1 / frame.zoom**2 - 1, frame.extra_blur) for frame in others]).T
+    leverage = float(farther @ farther) + 1e-9
+    slope = float(farther @ extra) / leverage
+    scatter = (FRAME_ERROR**2 + float(((extra - slope * farther) ** 2).sum())) / len(others)
+    return slope, 1 / (1 + scatter / leverage / NETWORK_ERROR**2)
+
+
+def _noises(frames: Sequence[Frame], estimates: Sequence[float]) -> list[float]:
+    """The estimates, raised by as much as the frames' differences show that a camera's smoothing has hidden."""
+    expected = [math.hypot(estimates[0], estimate) / math.sqrt(2) for estimate in estimates]
+    hidden = np.median([(frame.noise + 1) / (noise + 1) for frame, noise in zip(frames[1:], expected[1:], strict=True)])
+    return [round((estimate + 1) * max(float(hidden), 1) - 1, 2) for estimate in estimates]

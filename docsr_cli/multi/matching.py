@@ -1,0 +1,122 @@
+"""First guesses at a frame's motion: phase correlation for rescans, matched features for photographs."""
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+
+import cv2
+import numpy as np
+
+from docsr_cli.image.grid import Plane, local_mean, resize, smooth
+from docsr_cli.multi.motion import Motion, project
+
+CORRELATION_SIDE = 400  # pixels a side at most at which phase correlation searches
+TURNS = (180, 90, 270, *(sign * degrees for degrees in range(1, 9) for sign in (1, -1)))  # tried when all else fails
+FEATURE_SIDES = (700, 1500)  # at which features are sought; the second is slower, and finds small print
+FEATURES, LEAST_MATCHES = 3000, 8
+ZOOMS = (0.3, 3.3)  # a homography that scales any corner by less or more is an accident
+
+
+def detail(plane: Plane) -> Plane:
+    """The print, without the paper, and evened out so that light, shadow and glare do not count."""
+    marks = smooth(plane, 0.8) - local_mean(plane, 9)
+    power = local_mean(marks * marks, 21)
+    return marks / np.sqrt(power + np.float32(0.5 * cv2.mean(power)[0] + 1e-3))
+
+
+@dataclass(frozen=True)
+class Pyramid:
+    """A frame's luminance at every halving. Pixel (i, j) of level n is centred on the frame's (i, j) x 2^n."""
+
+    levels: list[Plane]
+    _features: dict[int, tuple[Plane, Plane]] = field(default_factory=dict)
+
+    @classmethod
+    def of(cls, grey: Plane) -> "Pyramid":
+        levels = [grey]
+        while max(levels[-1].shape) > CORRELATION_SIDE / 4 and min(levels[-1].shape) >= 48:
+            levels.append(cv2.pyrDown(levels[-1]))
+        return cls(levels)
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return self.levels[0].shape
+
+    def level_within(self, side: int) -> int:
+        """The finest level that is at most `side` pixels long."""
+        return next((n for n, level in enumerate(self.levels) if max(level.shape) <= side), len(self.levels) - 1)
+
+    def features(self, side: int) -> tuple[Plane, Plane]:
+        """SIFT's points (2, n) and descriptors, found with the frame at about `side` pixels."""
+        if side not in self._features:
+            factor = min(side / max(self.shape), 1.5)
+            size = [max(round(length * factor), 1) for length in self.shape]
+            small = resize(self.levels[0], (size[0], size[1]), cv2.INTER_AREA if factor < 1 else cv2.INTER_CUBIC)
+            marks = small - local_mean(small, 31)
+            even = marks / np.sqrt(local_mean(marks * marks, 63) + np.float32(0.3 * marks.var() + 1))
+            keys, descriptors = cv2.SIFT.create(FEATURES).detectAndCompute(
+                np.clip(150 + 40 * even, 0, 255).astype(np.uint8), None
+            )
+            points = (np.reshape([key.pt[::-1] for key in keys], (-1, 2)) + 0.25) * self.shape / size - 0.5
+            self._features[side] = points.T, descriptors
+        return self._features[side]
+
+
+def guesses(first: Pyramid, frame: Pyramid) -> Iterator[Motion]:
+    """Motions to try, the cheapest first."""
+    yield _correlated(first, frame, (0,))
+    for side in FEATURE_SIDES[: 1 + (max(*first.shape, *frame.shape) > FEATURE_SIDES[0])]:
+        if motion := _matched(first, frame, side):
+            yield motion
+    yield _correlated(first, frame, TURNS)
+
+
+def _correlated(first: Pyramid, frame: Pyramid, turns: tuple[int, ...]) -> Motion:
+    """The turn and shift with the highest phase correlation."""
+    level = min(first.level_within(CORRELATION_SIDE), len(frame.levels) - 1)
+    ours, theirs = detail(first.levels[level]), detail(frame.levels[level])
+    side = np.array([cv2.getOptimalDFTSize(int(1.25 * length) + 1) for length in np.maximum(ours.shape, theirs.shape)])
+    wanted, best, answer = np.fft.rfft2(ours, side), -1.0, np.eye(3)
+    for angle in np.radians(turns):
+        matrix = np.array([[math.cos(angle), -math.sin(angle), 0], [math.sin(angle), math.cos(angle), 0], [0, 0, 1]])
+        matrix[:2, 2] = np.rint((np.array(ours.shape) - matrix[:2, :2] @ theirs.shape) / 2)
+        cross = wanted * np.fft.rfft2(cv2.warpAffine(theirs, matrix[1::-1][:, [1, 0, 2]], side[::-1])).conj()
+        whitened = cross / (np.abs(cross) + 0.3 * np.abs(cross).mean() + 1e-9)
+        surface = np.fft.irfft2(whitened, side) / (np.abs(whitened).mean() + 1e-9)
+        if surface.max() > best:
+            best, peak = float(surface.max()), np.array(np.unravel_index(surface.argmax(), side))
+            matrix[:2, 2] = (matrix[:2, 2] + (peak + side // 2) % side - side // 2) * 2**level
+            answer = matrix
+    return Motion.flat(first.shape, np.linalg.inv(answer))
+
+
+def _matched(first: Pyramid, frame: Pyramid, side: int) -> Motion | None:
+    """The homography that most matched features agree on, with a field that then takes in those on a curl."""
+    (ours, our_descriptors), (theirs, their_descriptors) = first.features(side), frame.features(side)
+    if min(ours.shape[1], theirs.shape[1]) < LEAST_MATCHES:
+        return None
+    distances = (their_descriptors**2).sum(1) - 2 * our_descriptors @ their_descriptors.T
+    nearest, rows = distances.argmin(1), np.arange(len(distances))
+    own, best = (our_descriptors**2).sum(1), distances[rows, nearest]
+    distances[rows, nearest] = np.inf
+    distinct = best + own < 0.8**2 * (distances.min(1) + own)  # Lowe's ratio test
+    distinct &= np.bincount(nearest, distinct)[nearest] <= 2  # print repeats itself
+    ours, theirs = ours[:, distinct], theirs[:, nearest[distinct]]
+    if distinct.sum() < LEAST_MATCHES:
+        return None
+    homography, inliers = cv2.findHomography(ours.T, theirs.T, cv2.RANSAC, max(frame.shape) / 200 + 1, maxIters=5000)
+    if homography is None or inliers.sum() < LEAST_MATCHES or not _plausible(homography, first.shape):
+        return None
+    motion, reach = Motion.flat(first.shape, homography), max(first.shape) / 200 + 1
+    for stiffness in (300, 100, 30, 10, 10, 10):
+        misses = motion.misses(ours, theirs)
+        motion = motion.drawn_to(ours, misses, np.maximum(1 - (misses**2).sum(0) / (2 * reach) ** 2, 0) ** 2, stiffness)
+    return motion
+
+
+def _plausible(homography: Plane, shape: tuple[int, ...]) -> bool:
+    """Whether a camera could have made it: it does not mirror the page, fold it, or shrink it to nothing."""
+    middle = np.array([[1, 1, 3, 3], [1, 3, 1, 3]]) / 4 * np.array(shape)[:, None]
+    here, down, right = (project(homography, middle + step) for step in ([[0], [0]], [[1], [0]], [[0], [1]]))
+    areas = (down - here)[0] * (right - here)[1] - (down - here)[1] * (right - here)[0]
+    return bool(((areas > ZOOMS[0] ** 2) & (areas < ZOOMS[1] ** 2)).all())
