@@ -17,7 +17,7 @@ HEIGHTS = (6.0, 12.0)  # the letter heights that a level answers for
 SMALLEST = 2.6  # the first level goes down to this
 FAINTEST = 0.8  # grey levels a pixel by which a line's stems must stand out from the gaps beside it
 GAP_ACTIVITY = 0.62  # of the line's; more lets in textures, less loses noisy or tightly set lines
-DOTS = 0.35  # of the usual letter: a lower line is a row of dots
+DOTS = 0.35  # of the usual letter: a lower line of only a few pixels is a row of dots
 FEWEST = 6  # pieces of line that make a text
 
 
@@ -28,7 +28,7 @@ class Lines:
     y: Plane  # the middle of the small letters
     x: Plane
     height: Plane  # of the small letters; of the whole character in a script that has none
-    weight: Plane  # how much ink it stands for
+    weight: Plane  # its length times its contrast
     vertical: bool  # the lines run down the page
     light_on_dark: bool
 
@@ -50,8 +50,8 @@ def find_lines(grey: Plane) -> Lines | None:
         y, x = x, y
     sample = grey[::4, ::4]  # the gaps of a stave or a grid can pass for light letters, but leave the page light
     light_on_dark = bool(length @ darkness < 0 and np.median(sample) < sample.mean())
-    weight = length * height * np.abs(darkness)
-    lettered = height > DOTS * _median(height, weight)
+    weight = length * np.abs(darkness)
+    lettered = height > min(DOTS * _median(height, weight * height), HEIGHTS[0])
     return Lines(y[lettered], x[lettered], height[lettered], weight[lettered], vertical, light_on_dark)
 
 

@@ -16,6 +16,7 @@ FAINTEST_RIDGE = 6.0  # grey levels by which a pencil stroke must be darker than
 RIDGE_SIGMAS = 5.0  # the same in units of the paper's own unevenness, show-through included
 PALE_REACH = 1.0  # how far beside pale writing its dots and hairlines are looked for
 DOT = 0.45  # a mark that is shorter both ways may be a speck
+FORMLESS_PX, ROUND = 7, 0.6  # if it is also this small, or fills this much of its square: small print does neither
 BESIDE, ABOVE = 2.2, 0.8  # how far from a letter its punctuation and accents may lie
 LEADER_PITCH = 5.0  # the widest spacing of dots in a row
 STORM = 14  # so many stray dots within `STORM_REACH` are dirt, and there a dot needs more evidence
@@ -74,14 +75,15 @@ def without_specks(marks: Plane, dark: Plane, letter_px: float) -> Plane:
 
     (width, height), places = boxes[1:, 2:4].T / letter_px, centres[1:] / letter_px
     x, y = np.rint(centres[1:]).astype(int).T
-    is_dot = np.maximum(width, height) < DOT
+    extent_px = boxes[1:, 2:4].max(1)
+    is_dot = (extent_px < DOT * letter_px) & ((extent_px <= FORMLESS_PX) | (boxes[1:, 4] > ROUND * extent_px**2))
     letters = painted(~is_dot)
     weight = np.bincount(owner, dark[marks]) / _full_stop(letters, dark, letter_px)
     stray = is_dot & ~grown(letters, ABOVE * letter_px)[y, x]
     stormy, speck = _crowded(places, stray), 0.0
     if stormy.any():
         speck = max(np.median(weight[stray]), 0.5)
-        is_dot |= stormy & (np.minimum(width, height) < DOT) & (np.maximum(width, height) < 2) & (weight < 1.5)
+        is_dot |= stormy & (height < min(DOT, FORMLESS_PX / letter_px)) & (width < 2) & (weight < 1.5)
         letters = painted(~is_dot)
     close = grown(letters, ABOVE * letter_px)[y, x]
     reach = ABOVE * letter_px, BESIDE * letter_px

@@ -56,6 +56,12 @@ def test_a_storm_of_specks_goes_and_the_small_marks_in_it_stay(typeset, on_paper
     assert worst_kept(page, coverage) > 0.9
 
 
+def test_small_print_under_a_large_title_is_not_taken_for_specks(typeset, on_paper):
+    coverage = typeset("Harbour ledgers\nand their makers", letter_px=48, at=(1, 2))[:620, :800]
+    coverage[420:, :600] = typeset(letter_px=12)[:200]
+    assert worst_kept(cleaned(on_paper(coverage)), coverage) > 0.9
+
+
 def test_lone_specks_go(typeset, on_paper):
     coverage = typeset()
     dirt = specks(coverage.shape, 25, radius=2) * bare(coverage, 50)
