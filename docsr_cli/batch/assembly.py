@@ -14,10 +14,17 @@ from docsr_cli.files.failures import about
 from docsr_cli.files.stamp import Stamp
 from docsr_cli.files.writing import replace_scans, write_pages
 from docsr_cli.image.page import Header
+from docsr_cli.image.tiling import Workers
 
 
 def assemble(
-    document: Document, contents: Contents, results: list[PageResult], pipeline: Pipeline, stamp: Stamp, draft: Path
+    document: Document,
+    contents: Contents,
+    results: list[PageResult],
+    pipeline: Pipeline,
+    stamp: Stamp,
+    draft: Path,
+    workers: Workers,
 ) -> list[Record]:
     """Write the draft, and return a record for each of its pages."""
     records = contents.page_records(document, [result.record for result in results])
@@ -44,6 +51,10 @@ def assemble(
             from docsr_cli.files.pdf.joining import join_pdfs
 
             join_pdfs(drafts, stamp, draft)
+        if languages := pipeline.finishing.ocr:
+            from docsr_cli.batch.ocr import make_searchable
+
+            make_searchable(draft, [page for own in images for _, page in own], languages, stamp, workers.threads)
     return records
 
 

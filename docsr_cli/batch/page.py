@@ -7,7 +7,7 @@ from pathlib import Path
 from docsr_cli.batch.checkpoint import PageResult
 from docsr_cli.batch.operations import Geometry
 from docsr_cli.batch.pagination import PageTask
-from docsr_cli.batch.pipeline import Pipeline
+from docsr_cli.batch.pipeline import Finishing, Pipeline
 from docsr_cli.batch.records import FrameRecord, Record
 from docsr_cli.files.encoded import EncodedPage
 from docsr_cli.files.failures import about
@@ -44,7 +44,7 @@ def process_page(task: PageTask, pipeline: Pipeline, folder: Path, workers: Work
     with about(task.output):
         is_unchanged = geometry.passes_through and not pipeline.finishing.changes_pixels
         is_unchanged &= task.in_place or page.dpi == scan.dpi
-        encoded = _encoded(page, task, folder / "page", is_unchanged)
+        encoded = _encoded(page, task, pipeline.finishing, folder / "page", is_unchanged)
     if task.format == "pdf" and not task.in_place and not page.dpi:
         note = "its resolution is unknown, so the PDF page is laid out at 300 dpi"
         record = replace(record, notes=(*record.notes, note))
@@ -98,11 +98,13 @@ def _measured(record: Record, result: Result, task: PageTask) -> Record:
     )
 
 
-def _encoded(page: Page, task: PageTask, path: Path, is_unchanged: bool) -> EncodedPage | None:
+def _encoded(page: Page, task: PageTask, finishing: Finishing, path: Path, is_unchanged: bool) -> EncodedPage | None:
     """An unchanged JPEG is copied, and an unchanged image in a PDF stays where it is."""
     header = task.header
     if is_unchanged and task.in_place:
         return None
     path.parent.mkdir(exist_ok=True)
     copied = copy_encoded(page, task.format, path, source=header) if is_unchanged else None
-    return copied or encode(page, task.format, path, source=header)
+    return copied or encode(
+        page, task.format, path, source=header, quality=finishing.quality, compact=finishing.compact
+    )

@@ -18,10 +18,18 @@ class Finishing:
 
     mode: str | None = None
     clean: bool = False
+    quality: int | None = None
+    compact: bool = False
+    ocr: str | None = None
 
     @property
     def changes_pixels(self) -> bool:
-        return bool(self.mode or self.clean)
+        return bool(self.mode or self.clean or self.quality or self.compact)
+
+    @property
+    def pdf_option(self) -> str | None:
+        """The name of an option that only a PDF can honour, if one is set."""
+        return "--compact" if self.compact else "--ocr" if self.ocr else None
 
 
 @dataclass(frozen=True)

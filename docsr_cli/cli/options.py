@@ -2,6 +2,7 @@
 
 import functools
 import math
+import re
 from collections.abc import Callable
 from dataclasses import dataclass, fields
 from pathlib import Path
@@ -63,6 +64,12 @@ def _scale_or_auto(ctx: click.Context, param: click.Parameter, text: str | None)
         raise click.BadParameter(f"give a whole number, or {AUTO}") from None
 
 
+def _languages(ctx: click.Context, param: click.Parameter, text: str | None) -> str | None:
+    if text is not None and not re.fullmatch(r"[\w/-]+(\+[\w/-]+)*", text, re.ASCII):
+        raise click.BadParameter("give Tesseract's names for the languages, such as eng or fra+deu")
+    return text
+
+
 def finite(ctx: click.Context, param: click.Parameter, value: float | None) -> float | None:
     if value is not None and not math.isfinite(value):
         raise click.BadParameter("give a finite number")
@@ -121,6 +128,14 @@ finishing = _bundle(
     Finishing,
     _mode,
     click.option("--clean", is_flag=True, help="Whiten the paper; remove show-through, specks and dark borders."),
+    click.option("--quality", type=click.IntRange(1, 100), metavar="Q", help="JPEG quality, wherever JPEG is written."),
+    click.option("--compact", is_flag=True, help="A small PDF: sharp 1-bit letters over coarse paper and ink colour."),
+    click.option(
+        "--ocr",
+        metavar="LANG",
+        callback=_languages,
+        help="A searchable PDF, by OCRmyPDF. LANG is such as eng or fra+deu.",
+    ),
 )
 _SCALE_DEFAULT = f"[default: the database's, else {DEFAULT_SCALE}]"
 scale_or_auto = click.option(

@@ -18,6 +18,7 @@ from docsr_cli.cli.execute import execute_pages, open_pool, split
 from docsr_cli.cli.help import GroupedCommand
 from docsr_cli.cli.pipes import plan_with_pipes
 from docsr_cli.errors import UsageError
+from docsr_cli.files.formats import format_by_suffix
 from docsr_cli.files.stamp import content_hash
 from docsr_cli.settings import AUTO, MULTI_METHODS, PATCH_SIZE, SINGLE_METHODS, Scanner
 
@@ -138,10 +139,14 @@ def _upscale(
         scanner = replace(scanner, scale=asked_scale)
     if dpi and asked_scale:
         raise UsageError("--dpi and --scale both set the output's size; give one of them")
+    if finishing.pdf_option:
+        target = _as_pdf(target, finishing.pdf_option)
     plan = plan_with_pipes(partial(planner, reference=checks.reference), inputs, target, running.scheduler)
     plan.also_read += [db] if db else []
     database = DatabaseFile(db, content_hash([db])) if db else None
     with open_pool(running) as pool:
+        if finishing.ocr:
+            call(pool, "ocr.check_installed", finishing.ocr)
         stored = call(pool, "databases.stored_scanner", database) if database else None
         if asked_scale == AUTO:
             scanner.check_auto_scale(stored)
@@ -153,3 +158,12 @@ def _upscale(
         if target.split:
             split(plan, pipeline, pool)
         execute_pages(plan, pipeline, pool, running, checks)
+
+
+def _as_pdf(target: Target, option: str) -> Target:
+    """The files in an output folder become PDFs, whatever the inputs are."""
+    if target.format not in (None, "pdf"):
+        raise UsageError(f"{option} makes a PDF, which contradicts --format {target.format}; leave one of them out")
+    if not target.is_folder and format_by_suffix(target.path) not in (None, "pdf"):
+        raise UsageError(f"{option} makes a PDF, which contradicts -o {target.output}; end the name in .pdf")
+    return replace(target, format="pdf")

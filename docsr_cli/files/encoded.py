@@ -17,6 +17,7 @@ class Compression:
 
     lossy: bool = False
     layered: bool = False  # PDF: letters as a 1-bit mask over coarse colour
+    scale: float = 1  # how many times the scan was enlarged, which bounds the detail that those layers need
     budget: float = math.inf  # bytes
     quality: int | None = None  # of JPEG, whatever the budget
 

@@ -23,11 +23,16 @@ def encode(
     compression = Compression(
         lossy=source.coding in ("lossy", "layers") and (is_same_format or kind == "pdf"),
         layered=compact or source.coding == "layers",
+        scale=math.sqrt(growth),
         budget=source.stored_bytes * growth if is_same_format or source.coding == "palette" else math.inf,
         quality=quality,
     )
     if source.in_place:
         page = page.turned(source.orientation.stored)
+    elif compact:
+        from docsr_cli.finish.transparency import on_white
+
+        page = replace(page, pixels=on_white(page), alpha=None)
     page = _in_mode(page, FORMATS[kind].mode)
     return replace(FORMATS[kind].codec.encode(page, path, compression), metadata=source.metadata)
 

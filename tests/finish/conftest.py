@@ -1,6 +1,7 @@
 """Small pages with known contents, for the tests of finishing."""
 
 import numpy as np
+import pypdfium2
 import pytest
 from matplotlib import font_manager
 from PIL import Image, ImageDraw, ImageFont
@@ -53,3 +54,14 @@ def illustrated(typeset, on_paper, photograph):
     page, window = on_paper(typeset()), np.s_[230:380, 200:500]
     page[window] = photograph
     return page, window
+
+
+@pytest.fixture(scope="session")
+def drawn():
+    """A PDF's first page as PDFium shows it, as RGB of this width."""
+
+    def draw(path, width):
+        page = pypdfium2.PdfDocument(path)[0]
+        return np.asarray(page.render(scale=width / page.get_width() - 1e-6).to_pil().convert("RGB"))
+
+    return draw

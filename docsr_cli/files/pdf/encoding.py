@@ -1,12 +1,13 @@
 """Compressing a page as a PDF's image, or as several in layers."""
 
 import zlib
-from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
 
 from docsr_cli.files import group4, jpeg, png
 from docsr_cli.files.encoded import Compression, EncodedPage
+from docsr_cli.files.samples import saved_by_pillow
+from docsr_cli.finish.layering import split_layers
 from docsr_cli.image.page import Page
 
 
@@ -16,14 +17,36 @@ def encode(page: Page, path: Path, compression: Compression) -> EncodedPage:
     if page.alpha is not None:
         alpha = encode(Page(page.alpha), path.with_name(f"{path.name}.alpha"), Compression())
         return replace(encode(replace(page, alpha=None), path, replace(compression, layered=False)), mask=alpha)
+    if compression.layered and max(page.size) <= jpeg.TALLEST:
+        return _layered(page, path, compression)
     if compression.lossy and page.bits == 8 and max(page.size) <= jpeg.TALLEST:
-        data = compression.best(_jpeg_attempts(page, compression))
-        return EncodedPage.save(page, path, [data], codec="jpeg" if data.startswith(jpeg.START) else "deflated jpeg")
+        attempts = (_within(data, compression.budget) for data in jpeg.attempts(page, compression))
+        return _saved_jpeg(page, path, compression.best(attempts))
     return png.encode(page, path, compression)
 
 
-def _jpeg_attempts(page: Page, compression: Compression) -> Iterator[bytes]:
+def _layered(page: Page, path: Path, compression: Compression) -> EncodedPage:
+    """Masks are Group 4, which is lossless and has no symbols to substitute."""
+    layers = []
+    for number, layer in enumerate(split_layers(page, compression.quality, compression.scale)):
+        colours, own = Page(layer.pixels, icc=page.icc), path.with_name(f"{path.name}.{number}")
+        if layer.quality is None:
+            image = png.encode(colours, own, Compression())
+        else:
+            chroma = "4:2:0" if page.channels == 3 and layer.mask is None else "4:4:4"  # inks change from word to word
+            data = saved_by_pillow(colours, "JPEG", quality=layer.quality, subsampling=chroma, optimize=True)
+            image = _saved_jpeg(colours, own, _within(data, 0))
+        if layer.mask is not None:
+            image = replace(image, mask=encode(Page(~layer.mask), own.with_name(f"{own.name}.mask"), Compression()))
+        layers.append(image)
+    return EncodedPage.save(page, path, [], layers=tuple(layers))
+
+
+def _within(data: bytes, budget: float) -> bytes:
     """A mostly blank JPEG deflates to a fraction."""
-    for data in jpeg.attempts(page, compression):
-        is_worth_it = len(data) > compression.budget and len(deflated := zlib.compress(data)) < 0.7 * len(data)
-        yield deflated if is_worth_it else data
+    is_worth_it = len(data) > budget and len(deflated := zlib.compress(data)) < 0.7 * len(data)
+    return deflated if is_worth_it else data
+
+
+def _saved_jpeg(page: Page, path: Path, data: bytes) -> EncodedPage:
+    return EncodedPage.save(page, path, [data], codec="jpeg" if data.startswith(jpeg.START) else "deflated jpeg")

@@ -19,7 +19,7 @@ from docsr_cli.image.page import Page
 
 INSET_PX = 0.02  # PDFium stretches an image over every pixel that it touches, however slightly
 HARD_EDGES = pdfium.FPDF_RENDER_NO_SMOOTHTEXT | pdfium.FPDF_RENDER_NO_SMOOTHPATH
-_one_at_a_time = threading.Lock()  # PDFium is not thread-safe
+one_at_a_time = threading.Lock()  # PDFium is not thread-safe
 
 
 def render_content(pdf: pikepdf.Pdf, content: Content, marks: list[Mark], grid: Grid, entries: dict[str, Any]) -> Page:
@@ -82,7 +82,7 @@ def _render(
     matrix = from_corner @ grid.matrix @ Matrix(1, 0, 0, -1, 0, grid.size[1])
     file = _one_page(source, data, entries, box, unmasked)
     flags = pdfium.FPDF_ANNOT | pdfium.FPDF_REVERSE_BYTE_ORDER | HARD_EDGES * is_bilevel
-    with _one_at_a_time, pypdfium2.PdfDocument(file) as document:
+    with one_at_a_time, pypdfium2.PdfDocument(file) as document:
         page = document[0]
         for image in page.get_objects([pdfium.FPDF_PAGEOBJ_IMAGE]):
             if not (decoded := pdfium.FPDFImageObj_GetBitmap(image)):  # it would be left out of the drawing

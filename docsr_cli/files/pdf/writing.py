@@ -62,7 +62,7 @@ def write_copy(
                 store.replace(pdf.get_object(header.shared_as), encoded)
         was_signed = _remove_signatures(pdf)
         store.attach_data()
-        needs_newer = any(page.bits == 16 or page.mask for _, page in scans)
+        needs_newer = any(page.bits == 16 or page.mask or page.layers for _, page in scans)
         save(pdf, stamp_line, path, encryption=pdf.is_encrypted, min_version="1.5" if needs_newer else "1.3")
     return ["the PDF was signed; its copy is unsigned"] * was_signed
 
