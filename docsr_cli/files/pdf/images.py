@@ -26,6 +26,11 @@ def size(image: Any) -> tuple[int, int]:
     return int(image.get("/Width", 0)), int(image.get("/Height", 0))
 
 
+def stored_bytes(image: Any) -> int:
+    """With its masks. An inline image states no length, and is taken to need two bits a pixel."""
+    return sum(int(one.get("/Length", 0)) or math.prod(size(one)) // 4 for one in (image, *masks(image)))
+
+
 def is_stencil(image: Any) -> bool:
     return bool(image.get("/ImageMask", False))
 

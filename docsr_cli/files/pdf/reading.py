@@ -178,6 +178,7 @@ def _read_image(pdf: pikepdf.Pdf, image: Any) -> Page:
         from docsr_cli.files.pdf.rendering import render_image
 
         page = render_image(pdf, image)
+        _count_as_held([image])
     if (mask := images.own_alpha(image)) is not None:
         alpha = _read_image(pdf, mask).pixels
         return replace(page, alpha=alpha) if alpha.dtype == page.pixels.dtype else page
@@ -189,4 +190,11 @@ def _render(layout: Layout, marks: list[Mark], grid: Grid, entries: dict[str, An
 
     if "/Group" in layout.page.obj:
         entries = entries | {"/Group": layout.page.obj.Group}
-    return render_content(layout.pdf, layout.content, [mark for mark in marks if mark.kind == "image"], grid, entries)
+    drawn = [mark for mark in marks if mark.kind == "image"]
+    _count_as_held([mark.image for mark in drawn])
+    return render_content(layout.pdf, layout.content, drawn, grid, entries)
+
+
+def _count_as_held(drawn: list[Any]) -> None:
+    """qpdf keeps the data of each stream that has been copied out for PDFium."""
+    _opened.held_bytes += sum(map(images.stored_bytes, drawn))

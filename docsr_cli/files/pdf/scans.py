@@ -86,8 +86,7 @@ class Scan:
 
     @property
     def stored_bytes(self) -> int:
-        stored = (image for mark in self.members for image in (mark.image, *images.masks(mark.image)))
-        return sum(int(image.get("/Length", 0)) or math.prod(images.size(image)) // 4 for image in stored)
+        return sum(images.stored_bytes(mark.image) for mark in self.members)
 
     def covers_typesetting(self, marks: list[Mark]) -> bool:
         """Whether text or artwork shows through it, which drawing it as one picture would turn into pixels."""
