@@ -1,12 +1,14 @@
 """Turning whatever goes wrong with a file into a message with its name, the cause and the next step."""
 
 import errno
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
 from docsr_cli.errors import OUT_OF_MEMORY, DocsrError, UsageError
 
+UNSUPPORTED = re.compile("unsupported|not supported|not implemented", re.IGNORECASE)  # as decoders put it
 NEXT_STEPS = {
     errno.ENOENT: "check the path",
     errno.EACCES: "check the permissions",
@@ -61,4 +63,6 @@ def decoding(
         except Exception as error:
             if isinstance(error, OSError) and error.errno not in (None, errno.EINVAL):
                 raise
+            if isinstance(error, NotImplementedError) or UNSUPPORTED.search(str(error)):
+                raise DocsrError(f"docsr does not read this kind of file ({error}); convert it first") from error
             raise DocsrError(f"the file is damaged or cut short ({error or type(error).__name__}); {step}") from error

@@ -2,6 +2,7 @@
 
 import io
 import logging
+import re
 import struct
 import zlib
 from collections.abc import Iterator, Sequence
@@ -37,10 +38,9 @@ def read_headers(blank: Header) -> list[Header]:
     info = image.info
     texts = {str(key): text for key, text in info.items() if isinstance(text, str) and key != XMP_KEYWORD}
     dumps = {key: texts.pop(key) for key in list(texts) if key.lower().startswith(("raw profile", "exif:"))}
-    dump = dumps.get("Raw profile type exif", "")  # ImageMagick's: a name, a length and hexadecimal digits
-    exif = info.get("exif") or bytes.fromhex("".join(dump.split()[2:]))
+    exif, xmp = (info.get(name) or _undumped(dumps.get(f"Raw profile type {name}", "")) for name in ("exif", "xmp"))
     notes = () if is_intact else ("some of its metadata is damaged, and is left out",)
-    return frame_headers(replace(blank, notes=notes), image, Fields(exif, info.get("xmp"), texts=texts))
+    return frame_headers(replace(blank, notes=notes), image, Fields(exif, xmp, texts=texts))
 
 
 def read_page(header: Header) -> Page:
@@ -93,6 +93,11 @@ def _chunks(page: EncodedPage, stamp_line: str) -> Iterator[tuple[bytes, bytes]]
     for block in page.blocks():
         yield b"IDAT", block
     yield b"IEND", b""
+
+
+def _undumped(text: str) -> bytes:
+    """ImageMagick stores a profile as a name, a length and lines of hexadecimal digits."""
+    return bytes.fromhex("".join(re.findall("[0-9a-f]{2}", "".join(text.split()[2:]))))
 
 
 def _opened(descriptive: list[memoryview], others: list[memoryview]) -> PngImageFile:

@@ -1,5 +1,6 @@
 """Reading any supported file: first its headers, then one page at a time."""
 
+import io
 from dataclasses import replace
 from pathlib import Path
 
@@ -7,6 +8,8 @@ from docsr_cli.errors import DocsrError
 from docsr_cli.files.failures import FileError, decoding
 from docsr_cli.files.formats import FORMATS, format_by_content
 from docsr_cli.image.page import Header, Page
+
+PROFILE_SPACES = {1: "GRAY", 3: "RGB ", 4: "CMYK"}
 
 
 def read_headers(path: Path, *, in_place: bool = False) -> list[Header]:
@@ -33,7 +36,8 @@ def read_page(header: Header) -> Page:
         if page.size != header.stored_size:
             raise ValueError(f"its header says {header.stored_size} pixels and its data holds {page.size}")
     palette = colours_in(page) if header.coding == "palette" else None
-    return replace(page.turned(header.orientation.upright), dpi=header.dpi, palette=palette)
+    icc = page.icc if page.icc and _describes(page.icc, page.channels) else None
+    return replace(page.turned(header.orientation.upright), dpi=header.dpi, palette=palette, icc=icc)
 
 
 def check_size(header: Header, pixels: int, limit: int) -> None:
@@ -41,3 +45,13 @@ def check_size(header: Header, pixels: int, limit: int) -> None:
     if pixels > limit:
         cause = f"the page comes to {pixels:,} pixels, over the limit of {limit:,}; raise --max-pixels if that is meant"
         raise FileError(header.path, cause, header.page)
+
+
+def _describes(icc: bytes, channels: int) -> bool:
+    """Viewers pass over a profile that cannot be read or is for other channels, and take the colours as they are."""
+    from PIL import ImageCms
+
+    try:
+        return bool(ImageCms.ImageCmsProfile(io.BytesIO(icc)).profile.xcolor_space == PROFILE_SPACES[channels])
+    except OSError:
+        return False

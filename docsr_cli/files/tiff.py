@@ -67,8 +67,7 @@ def read_page(header: Header) -> Page:
         if page.compression not in tifffile.TIFF.DECOMPRESSORS:
             raise unsupported(f"the TIFF compression {getattr(page.compression, 'name', page.compression)}")
         _check_strips(page)
-        is_ycbcr = page.photometric == PHOTOMETRIC.YCBCR
-        if page.compression == COMPRESSION.OJPEG or (is_ycbcr and page.compression != COMPRESSION.JPEG):
+        if _needs_libtiff(page):
             return _through_libtiff(header, page)
         return _interpreted(page.asarray(maxworkers=1), page)
 
@@ -206,6 +205,12 @@ def _check_strips(page: Any) -> None:
         elif code and page.compression == COMPRESSION.CCITTFAX4 and rows > 0:
             code = bytes(imagecodecs.bitorder_decode(code)) if page.fillorder == 2 else code
             group4.check(code, page.tilewidth or page.imagewidth, rows)
+
+
+def _needs_libtiff(page: Any) -> bool:
+    if page.compression == COMPRESSION.JPEG:
+        return page.planarconfig == tifffile.PLANARCONFIG.SEPARATE and page.samplesperpixel > 1
+    return page.compression == COMPRESSION.OJPEG or page.photometric == PHOTOMETRIC.YCBCR
 
 
 def _through_libtiff(header: Header, page: Any) -> Page:

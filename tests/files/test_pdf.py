@@ -156,8 +156,10 @@ def test_every_coding_is_replaced(pdf, upscale, printed, coloured):
 def test_a_sheet_feeders_jpeg_is_cut_to_the_stated_height(pdf, here, printed):
     data = saved(printed(64, 80), "JPEG")
     add_page(pdf, FULL_PAGE, Scan=add_image(pdf, data, Filter=Name.DCTDecode))
-    pdf.save("in.pdf")
-    assert np.array_equal(as_shown(here / "in.pdf")[0].pixels, np.asarray(Image.open(io.BytesIO(data)))[:48])
+    add_page(pdf, FULL_PAGE + b"1 g 0 0 1 1 re f", Scan=add_image(pdf, data, Filter=Name.DCTDecode))
+    pdf.save("in.pdf", encryption=pikepdf.Encryption(owner="secret", user=""))
+    for page in as_shown(here / "in.pdf"):
+        assert np.array_equal(page.pixels[:47], np.asarray(Image.open(io.BytesIO(data)))[:47]) and page.size == (64, 48)
 
 
 def test_group_3_is_replaced(pdf, upscale, printed):
@@ -268,7 +270,7 @@ def test_a_layer_that_is_switched_off_stays_off(pdf, upscale, printed):
     )
 
 
-@pytest.mark.parametrize("kind", ["JPEG", "Flate", "JPEG 2000", "Group 4"])
+@pytest.mark.parametrize("kind", ["JPEG", "Flate", "JPEG 2000", "JBIG2", "Group 4"])
 @pytest.mark.parametrize("layered", [False, True])
 def test_an_image_that_has_lost_pixels_is_an_error(pdf, printed, here, kind, layered):
     scan = printed(200, 200)
@@ -276,6 +278,7 @@ def test_an_image_that_has_lost_pixels_is_an_error(pdf, printed, here, kind, lay
         "JPEG": (saved(scan, "JPEG"), {"Filter": Name.DCTDecode}),
         "Flate": (zlib.compress(scan.tobytes()), {"Filter": Name.FlateDecode}),
         "JPEG 2000": (saved(scan, "JPEG2000"), {"Filter": Name.JPXDecode}),
+        "JBIG2": (jbig2(np.asarray(scan) > 128), {"Filter": Name.JBIG2Decode, "BitsPerComponent": 1}),
         "Group 4": (
             group4.encode(np.asarray(scan) > 128),
             {"Filter": Name.CCITTFaxDecode, "BitsPerComponent": 1, "DecodeParms": Dictionary(K=-1, Columns=200)},
@@ -287,6 +290,18 @@ def test_an_image_that_has_lost_pixels_is_an_error(pdf, printed, here, kind, lay
     pdf.save("in.pdf")
     with pytest.raises(DocsrError, match="damaged"):
         as_shown(here / "in.pdf")
+
+
+@pytest.mark.parametrize("loss", ["image", "content", "inline"])
+def test_a_page_that_has_lost_its_scan_is_not_taken_for_blank(pdf, fast, printed, loss):
+    data = saved(printed(), "JPEG")
+    inline = b"64 0 0 48 0 0 cm BI /W 64 /H 48 /CS /G /BPC 8 /F [/AHx /DCT] ID %s> EI" % data[:-300].hex().encode()
+    page = add_page(pdf, inline if loss == "inline" else FULL_PAGE)
+    if loss == "content":
+        page.Contents.write(bytes(40), filter=Name.FlateDecode)
+    pdf.save("in.pdf", compress_streams=False, stream_decode_level=pikepdf.StreamDecodeLevel.none)
+    for name in ("out.pdf", "out.png"):
+        assert "damaged" in fast(f"in.pdf -o {name}", code=1).stderr
 
 
 def test_trailing_zeros_and_a_name_that_is_not_utf_8(pdf, fast, printed):

@@ -363,6 +363,16 @@ def test_joined_pnm_files_are_not_cut_to_one_page(here):
         pages(here / "a.pgm")
 
 
+def test_a_sound_file_of_an_unread_kind_is_not_called_damaged(here, coloured):
+    coloured.save("a.bmp")
+    data = (here / "a.bmp").read_bytes()
+    (here / "a.bmp").write_bytes(data[:30] + b"\5" + data[31:])
+    (here / "a.tif").write_bytes(raw_tiff(bytes(64), {256: 8, 257: 8, 258: 1, 259: 34661, 262: 0}))
+    for name in ("a.bmp", "a.tif"):
+        with pytest.raises(DocsrError, match="docsr does not read"):
+            pages(here / name)
+
+
 def test_floating_point_tiff_is_refused(here):
     tifffile.imwrite(here / "a.tif", np.ones((8, 8), np.float32))
     with pytest.raises(DocsrError, match="floating-point"):

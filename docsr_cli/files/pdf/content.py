@@ -42,7 +42,7 @@ class State:
 
 @dataclass(frozen=True, eq=False)
 class Mark:
-    kind: Literal["image", "text", "hidden text", "drawing"]
+    kind: Literal["image", "text", "hidden text", "drawing", "missing"]
     route: tuple[Node, ...]  # from the page down to its instruction
     state: State
     image: Any = None  # its stream, or the dictionary of an inline image
@@ -181,10 +181,12 @@ def _follow(pdf: pikepdf.Pdf, stream: Any, route: tuple[Node, ...], state: State
             )
         elif name == "INLINE IMAGE":
             yield Mark("image", (*route, node), state, operands[0].obj)
-        elif name == "Do" and isinstance(drawn := resource("/XObject", operands[0]), pikepdf.Stream):
-            if _is_off(pdf, drawn.get("/OC")):
+        elif name == "Do":
+            if not isinstance(drawn := resource("/XObject", operands[0]), pikepdf.Stream):
+                yield Mark("missing", (*route, node), state)
+            elif _is_off(pdf, drawn.get("/OC")):
                 continue
-            if drawn.get("/Subtype") == Name.Image:
+            elif drawn.get("/Subtype") == Name.Image:
                 yield Mark("image", (*route, node), state, drawn)
             elif all(one.form is None or one.form.objgen != drawn.objgen for one in route):
                 node.children, node.form, node.resources = [], drawn, _dictionary(drawn.get("/Resources", resources))

@@ -1,6 +1,7 @@
 """Opening a PDF, and what it says about itself."""
 
 import os
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from datetime import datetime
@@ -17,6 +18,7 @@ from docsr_cli.image.page import Metadata
 INFO_TEXTS = {"/Title": "Title", "/Author": "Author", "/Subject": "Description", "/Keywords": "Keywords"}
 INFO_TEXTS |= {"/Creator": "Software", "/Copyright": "Copyright", "/Comment": "Comment"}
 EXIF_DATE = "%Y:%m:%d %H:%M:%S"
+END_MARK = re.compile(rb"%%EOF|startxref\s+\d+\s")
 TAIL_BYTES = 1 << 16
 
 
@@ -39,8 +41,8 @@ def check_end(path: Path) -> None:
         while end and len(tail) < TAIL_BYTES:  # copiers and transfers pad files with zeros
             start = file.seek(max(end - TAIL_BYTES, 0))
             tail, end = (file.read(end - start) + tail).rstrip(b"\0"), start
-    _, last_mark, after = tail.rpartition(b"%%EOF")
-    if not last_mark or b" obj" in after:
+    *before, after = END_MARK.split(tail)
+    if not before or b" obj" in after:
         raise ValueError("its end is missing")
 
 

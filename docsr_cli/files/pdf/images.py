@@ -3,8 +3,8 @@
 An image is a stream, or the dictionary of an inline image.
 """
 
-import io
 import math
+from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import replace
 from typing import Any
@@ -13,13 +13,13 @@ import numpy as np
 import pikepdf
 from pikepdf import Array, Stream
 
+from docsr_cli.errors import DocsrError
 from docsr_cli.files import group4, jpeg, jpeg2000
 from docsr_cli.files.samples import from_samples
 from docsr_cli.image.page import Coding, Page
 
 DEVICE_SPACES = {"/DeviceGray": 1, "/CalGray": 1, "/DeviceRGB": 3, "/CalRGB": 3, "/DeviceCMYK": 4}
 JPEG, JPX, FAX, JBIG2 = "/DCTDecode", "/JPXDecode", "/CCITTFaxDecode", "/JBIG2Decode"
-PROFILE_SPACES = {1: "GRAY", 3: "RGB ", 4: "CMYK"}
 
 
 def size(image: Any) -> tuple[int, int]:
@@ -91,7 +91,10 @@ def decode(image: Any) -> Page | None:
         page = jpeg.decode(_coded(image), height)
         page = replace(page, pixels=~page.pixels) if page.channels == 4 else page
     elif codec == JPX:
-        page = jpeg2000.decode(_coded(image))
+        try:
+            page = jpeg2000.decode(_coded(image))
+        except DocsrError:  # of a kind that only PDFium reads
+            return None
     else:
         data, dtype = _samples(image), np.dtype(">u2" if image.BitsPerComponent == 16 else "u1")
         samples = np.frombuffer(data, dtype, height * width * channels).reshape(height, width, channels)
@@ -99,23 +102,56 @@ def decode(image: Any) -> Page | None:
     if page.size != (width, height) or page.channels != channels:
         return None
     is_inverted = list(image.get("/Decode", ()))[:1] == [1]
-    return Page(~page.pixels if is_inverted else page.pixels, icc=_profile(image, channels))
+    return Page(~page.pixels if is_inverted else page.pixels, icc=_profile(image))
+
+
+def drawn_by(resources: Any) -> Iterator[Any]:
+    """The images and masks in these resources, and in those of their forms."""
+    waiting, seen = [resources], set()
+    while waiting:
+        for stream in waiting.pop().get("/XObject", {}).values():
+            if isinstance(stream, Stream) and stream.objgen not in seen:
+                seen.add(stream.objgen)
+                waiting.append(stream.get("/Resources", {}))
+                yield from (stream, *masks(stream)) if stream.get("/Subtype") == pikepdf.Name.Image else ()
 
 
 def check(image: Any) -> None:
-    """Raise ValueError if it has lost pixels. PDFium would draw what it can, and say nothing."""
+    """Raise ValueError if it has lost pixels. PDFium would draw what it can, and say nothing.
+
+    A JPEG is rewritten with its true height, since PDFium would squeeze in the rows beyond it.
+    """
     (codec, options), (_, height) = _codec(image), size(image)
     if codec == JPEG:
-        jpeg.checked(_coded(image), height)
+        image.write(jpeg.checked(_coded(image), height), filter=pikepdf.Name(JPEG), decode_parms=options or None)
     elif codec == FAX and options.get("/K", 0) < 0 and not options.get("/EncodedByteAlign", False):
         group4.check(_coded(image), int(options.get("/Columns", 1728)), height)
-    elif codec not in (FAX, JBIG2, JPX):
+    elif codec == JBIG2:
+        _check_jbig2(_coded(image))
+    elif codec not in (FAX, JPX):
         _samples(image)
 
 
 def keeps_space(image: Any, channels: int) -> bool:
     """Whether new pixels that were made from its own can take its colour space."""
     return is_plain(image) and _channels(image) == channels
+
+
+def _check_jbig2(data: bytes) -> None:
+    """Its segments state their lengths (ITU-T T.88, 7.2)."""
+    start = 0
+    while start + 11 <= len(data):
+        number, flags, referred = int.from_bytes(data[start : start + 4]), data[start + 4], data[start + 5] >> 5
+        if referred == 7:
+            referred = int.from_bytes(data[start + 5 : start + 9]) & 0x1FFFFFFF
+            start += 3 + (referred + 8) // 8
+        start += 6 + referred * (1 if number <= 256 else 2 if number <= 65536 else 4) + (4 if flags & 0x40 else 1)
+        length = int.from_bytes(data[start : start + 4])
+        if length == 0xFFFFFFFF:  # the last segment may leave it open
+            return
+        start += 4 + length
+    if start > len(data):
+        raise ValueError("its JBIG2 data is cut short")
 
 
 def _family(space: Any) -> str:
@@ -128,15 +164,10 @@ def _channels(image: Any) -> int | None:
     return int(space[1].get("/N", 0)) or None if _family(space) == "/ICCBased" else DEVICE_SPACES.get(_family(space))
 
 
-def _profile(image: Any, channels: int) -> bytes | None:
-    """Viewers take the colours of an unreadable profile as they are."""
+def _profile(image: Any) -> bytes | None:
     if _family(image.get("/ColorSpace")) == "/ICCBased":
-        from PIL import ImageCms
-
-        with suppress(pikepdf.PdfError, OSError, ImageCms.PyCMSError):
-            icc = image.ColorSpace[1].read_bytes()
-            if ImageCms.ImageCmsProfile(io.BytesIO(icc)).profile.xcolor_space == PROFILE_SPACES[channels]:
-                return icc
+        with suppress(pikepdf.PdfError):  # viewers then take the colours as they are
+            return bytes(image.ColorSpace[1].read_bytes())
     return None
 
 

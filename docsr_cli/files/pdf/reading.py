@@ -14,12 +14,13 @@ from docsr_cli.files.metadata import described
 from docsr_cli.files.pdf import images
 from docsr_cli.files.pdf.content import Mark, cut_after, overlap, read_content
 from docsr_cli.files.pdf.document import check_end, opened, read_fields
-from docsr_cli.files.pdf.scans import Grid, Scan, area, find_scans, to_pixels
+from docsr_cli.files.pdf.scans import Grid, Scan, area, bounds, find_scans, to_pixels
 from docsr_cli.image.page import Dpi, Header, Orientation, Page, known_dpi
 
 POINTS_AN_INCH = 72
 UNSCANNED_DPI = 150  # for a blank or typeset page in a file that has no scan to take a resolution from
 NOT_A_SCAN = "it is not a scanned page"
+NOTICEABLE = 0.01  # of a page; a missing logo or form is passed over, as viewers do
 LETTER = Rectangle(0, 0, 612, 792)  # what viewers show for a page without a size
 
 _opened = KeptOpen(opened)
@@ -34,6 +35,9 @@ class Layout:
 
     def __post_init__(self) -> None:
         self.content = read_content(self.pdf, self.page)
+        missing = sum(area(bounds(mark)) for mark in self.content.marks if mark.kind == "missing")
+        if missing > NOTICEABLE * area(self.box):
+            raise ValueError(f"an image of page {self.page.index + 1} is missing")
         self.scans = find_scans(self.content.marks, self.box)
 
     @cached_property

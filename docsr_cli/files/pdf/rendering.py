@@ -25,7 +25,6 @@ one_at_a_time = threading.Lock()  # PDFium is not thread-safe
 def render_content(pdf: pikepdf.Pdf, content: Content, marks: list[Mark], grid: Grid, entries: dict[str, Any]) -> Page:
     """The content on white, with more `entries` for its page's dictionary. `marks` are the images in it."""
     for mark in marks:
-        _check(mark)
         _snap(mark, grid)
     is_askew = bool(marks) and all(_is_askew(mark.state.matrix @ grid.matrix) for mark in marks)
     if is_askew:  # PDFium resamples a turned image twice, which blurs it less on a finer grid
@@ -38,17 +37,10 @@ def render_content(pdf: pikepdf.Pdf, content: Content, marks: list[Mark], grid: 
 
 def render_image(pdf: pikepdf.Pdf, image: Any) -> Page:
     """The image alone, without its masks. A stencil is black where it paints."""
-    images.check(image)
     width, height = images.size(image)
     data = operator(_inset(Rectangle(0, 0, width, height))) + b" /Scan Do"
     entries = {"/Resources": Dictionary(XObject=Dictionary(Scan=image))}
     return _render(pdf, data, entries, Grid(Matrix(), (width, height)), images.is_bilevel(image), unmasked="/Scan")
-
-
-def _check(mark: Mark) -> None:
-    if isinstance(mark.image, pikepdf.Stream):
-        for image in (mark.image, *images.masks(mark.image)):
-            images.check(image)
 
 
 def _snap(mark: Mark, grid: Grid) -> None:
@@ -105,7 +97,8 @@ def _one_page(source: pikepdf.Pdf, data: bytes, entries: dict[str, Any], box: Re
     parts = source.make_indirect(Dictionary(Page=Dictionary(entries), Layers=source.Root.get("/OCProperties", False)))
     with pikepdf.new() as pdf:
         copied: Any = pdf.copy_foreign(parts)
-        page = pdf.add_blank_page().obj
+        sheet = pdf.add_blank_page()
+        page = sheet.obj
         for key, value in copied.Page.items():
             page[key] = value
         page.MediaBox, page.Contents = box.as_array(), pdf.make_stream(data)
@@ -114,6 +107,9 @@ def _one_page(source: pikepdf.Pdf, data: bytes, entries: dict[str, Any], box: Re
         for key in (Name.SMask, Name.Mask, Name.OC):
             if unmasked and key in page.Resources.XObject[unmasked]:
                 del page.Resources.XObject[unmasked][key]
+        sheet.externalize_inline_images(min_size=0)
+        for image in images.drawn_by(page.Resources):
+            images.check(image)
         file = io.BytesIO()
         pdf.save(file, compress_streams=False, stream_decode_level=pikepdf.StreamDecodeLevel.none)
     return file.getvalue()
