@@ -31,4 +31,5 @@ def ran_out_of_memory(error: BaseException | None) -> bool:
     if error is None:
         return False
     says_so = not isinstance(error, DocsrError) and any(words in str(error).lower() for words in _NO_MEMORY)
-    return says_so or isinstance(error, MemoryError) or ran_out_of_memory(error.__cause__)
+    cause = None if error.__cause__ is error else error.__cause__  # pikepdf raises an error from itself
+    return says_so or isinstance(error, MemoryError) or ran_out_of_memory(cause)
