@@ -16,9 +16,10 @@ from docsr_cli.finish.transparency import on_white
 from docsr_cli.image.grid import WHITE, Plane, resize, smooth
 from docsr_cli.image.page import Page
 
-QUALITY = 50  # JPEG, unless --quality is given
-OUTLINE = 0.4  # of a stroke's darkness: where the mask ends. Lower keeps hairlines, and fills small counters
-PAPER_DETAIL, INK_DETAIL = 7, 3  # pixels to a letter height, at most, in the two coarse layers
+PAPER_QUALITY, INK_QUALITY = 50, 65  # JPEG, unless --quality is given
+OUTLINE = 0.42  # of a stroke's darkness: where the mask ends. Lower fills small counters
+HAIRLINE, FAINTEST_HAIRLINE = 0.08, 10  # how far a hairline rises above both its sides: as such a share, and in levels
+PAPER_DETAIL, INK_DETAIL = 7, 2.5  # pixels to a letter height, at most, in the two coarse layers
 PICTURE_DETAIL = 1.5  # pixels to one of the scan's
 PLAIN = 3  # levels: a layer that varies less is one colour
 
@@ -36,22 +37,22 @@ def split_layers(page: Page, quality: int | None = None, scale: float = 1) -> li
     """The layers, lowest first, of a page that was enlarged `scale` times."""
     light = as_light(on_white(page))
     layout = survey(light)
-    mask = _letters(light, layout)
+    mask, cores = _letters(light, layout)
 
-    def layer(levels: Plane, mask: Plane | None = None) -> Layer:
+    def layer(levels: Plane, usual_quality: int, mask: Plane | None = None) -> Layer:
         pixels = np.rint(WHITE - levels if page.channels == 4 else levels).clip(0, WHITE).astype(np.uint8)
         if np.ptp(pixels, (0, 1)).max() <= PLAIN:
             return Layer(reduced(pixels, max(pixels.shape)), mask)
-        return Layer(pixels, mask, quality or QUALITY)
+        return Layer(pixels, mask, quality or usual_quality)
 
-    below = layer(_below(light, mask, layout, scale))
+    below = layer(_below(light, mask, layout, scale), PAPER_QUALITY)
     if not mask.any():
         return [below]
-    return [below, layer(_mean_where(light, mask, layout.letter_px / INK_DETAIL, 0.03), mask)]
+    return [below, layer(_mean_where(light, cores, layout.letter_px / INK_DETAIL, 0.03), INK_QUALITY, mask)]
 
 
-def _letters(light: Plane, layout: Layout) -> Plane:
-    """Each stroke out to a share of its own darkness, so that pencil is outlined as truly as print."""
+def _letters(light: Plane, layout: Layout) -> tuple[Plane, Plane]:
+    """The strokes, with and without hairlines. Each is outlined by its own darkness, pencil as truly as print."""
     even, letter_px = evened(light, layout), layout.letter_px
     dark = darkness(even)
     on_paper = ~at_size(layout.pictures | layout.border, dark.shape)
@@ -63,7 +64,21 @@ def _letters(light: Plane, layout: Layout) -> Plane:
         marks |= where & on_tint & (local_share(on_tint, 2 * letter_px) < 0.45)
     reach = max(round(0.12 * letter_px), 1)
     peak = smooth(morphed(dark, cv2.MORPH_DILATE, 2 * reach + 1), reach / 2)
-    return grown(marks, 1) & (dark > cv2.convertScaleAbs(peak, alpha=OUTLINE))
+    outlined = grown(marks, 1) & (dark > cv2.convertScaleAbs(peak, alpha=OUTLINE))
+    outlined &= (
+        dark > morphed(dark, cv2.MORPH_DILATE, int(1.2 * letter_px) | 1) // 4
+    )  # or it would get that ink's colour
+    return outlined | (grown(outlined, reach) & _hairlines(dark, peak, outlined, reach)), outlined
+
+
+def _hairlines(dark: Plane, peak: Plane, outlined: Plane, reach: int) -> Plane:
+    """The crests of thin strokes beside darker ones. Without them an e turns into a c, and a t into an l."""
+    least, found = np.maximum(cv2.convertScaleAbs(peak, alpha=HAIRLINE), FAINTEST_HAIRLINE), np.zeros(dark.shape, bool)
+    for across in (np.ones((2 * reach + 1, 1), np.uint8), np.ones((1, 2 * reach + 1), np.uint8)):
+        is_crest = dark >= cv2.convertScaleAbs(cv2.dilate(dark, across[:3, :3]), alpha=0.85)
+        thin = (is_crest & ~outlined & (cv2.morphologyEx(dark, cv2.MORPH_TOPHAT, across) > least)).view(np.uint8)
+        found |= (thin * cv2.filter2D(thin, -1, across[:3, :3].T)) > 1  # a lone pixel is only the tip of a stem
+    return found
 
 
 def _below(light: Plane, mask: Plane, layout: Layout, scale: float) -> Plane:

@@ -10,6 +10,9 @@ import pytest
 from PIL import Image
 from scipy import ndimage
 
+from docsr_cli.finish.layering import split_layers
+from docsr_cli.image.page import Page
+
 RED, BLUE, PAPER = (190, 30, 30), (30, 40, 160), (238, 230, 205)
 
 
@@ -110,3 +113,18 @@ def test_a_lower_quality_gives_a_smaller_file(fast, illustrated, output):
         fast(f"a.jpg --dpi 300 --quality {quality} -o {output}")
         sizes.append(Path(output.split()[0]).stat().st_size)
     assert sizes[1] < 0.7 * sizes[0]
+
+
+def test_a_pale_hairline_between_dark_stems_is_in_the_mask(typeset, on_paper):
+    coverage = typeset()
+    coverage[300:314, 100:103] = coverage[300:314, 107:110] = 1
+    coverage[306, 103:107] = 0.3
+    _, ink = split_layers(Page(on_paper(coverage)))
+    assert ink.mask[306, 103:107].all()
+    assert not ink.mask[301:304, 104:106].any()
+
+
+def test_a_faint_speck_above_a_letter_does_not_become_an_accent(fast, drawn, typeset, on_paper):
+    coverage = typeset()
+    coverage[300:314, 100:110], coverage[293:296, 103:107] = 1, 0.15
+    assert drawn(compacted(fast, Image.fromarray(on_paper(coverage))), 700)[290:298, 100:110].min() > 180
