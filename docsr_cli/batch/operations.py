@@ -111,11 +111,15 @@ class UpscaleSingle(Operation):
         return scan.dpi
 
     def apply(self, frames: Sequence[Page], geometry: Geometry, rescan: int, workers: Workers) -> tuple[Page, Result]:
+        from docsr_cli.finish.inking import inked
         from docsr_cli.finish.transparency import visible_colour
 
-        scans = [visible_colour(frame) for frame in frames]
-        result = self._upscale(scans, replace(self.scanner, scale=geometry.scale), workers)
-        return replace(frames[0], pixels=result.pixels), result
+        page, scanner = frames[0], replace(self.scanner, scale=geometry.scale)
+        if page.letters is not None and len(frames) == 1:
+            result = self._upscale([~page.letters], scanner, workers)
+            return replace(page, pixels=inked(page, page.letters, result.pixels), letters=None), result
+        result = self._upscale([visible_colour(frame) for frame in frames], scanner, workers)
+        return replace(page, pixels=result.pixels), result
 
     def _upscale(self, scans: list[Plane], scanner: Scanner, workers: Workers) -> Result:
         from docsr_cli.batch.databases import load_builtin, loaded

@@ -12,7 +12,7 @@ import simplejpeg
 from PIL.JpegImagePlugin import JpegImageFile
 
 from docsr_cli.files.encoded import Compression, EncodedPage
-from docsr_cli.files.metadata import Fields, described, to_exif
+from docsr_cli.files.metadata import Fields, described, to_exif, to_tags
 from docsr_cli.files.samples import from_pillow, saved_by_pillow, unsupported
 from docsr_cli.image.page import Header, Page, known_dpi
 
@@ -114,7 +114,7 @@ def write(pages: Sequence[EncodedPage], stamp_line: str, path: Path) -> None:
     is_jfif = page.channels != 4 and not any(one.marker == APP14 and one.body[11:12] == b"\0" for one in coded)
     density = (1, *(min(round(dpi), 65535) for dpi in page.dpi)) if page.dpi else (0, 1, 1)
     metadata, icc, room = page.metadata, page.icc or b"", LONGEST_BODY - len(ICC) - 2
-    exif, iptc = to_exif(metadata, None if is_jfif else page.dpi), metadata.iptc or b""
+    exif, iptc = to_exif(metadata, page.dpi) if to_tags(metadata) or not is_jfif else b"", metadata.iptc or b""
     parts = [icc[start : start + room] for start in range(0, len(icc), room)]
     bodies = [
         (APP0, is_jfif and JFIF + struct.pack(">3B2H2B", 1, 1, *density, 0, 0)),

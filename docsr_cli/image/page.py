@@ -87,6 +87,7 @@ class Page:
     icc: bytes | None = None
     gamma: float | None = None  # a PNG's declared gamma
     palette: Plane | None = None  # the colours that the file was limited to, as rows of uint8 RGB
+    letters: Plane | None = None  # of a layered scan: true where its 1-bit masks paint over the coarse paper
 
     @property
     def size(self) -> tuple[int, int]:
@@ -106,8 +107,9 @@ class Page:
         return {1: "grey", 3: "RGB", 4: "CMYK"}[self.channels]
 
     def turned(self, turn: Callable[[Plane], Plane]) -> Page:
-        """With the same change of geometry made to the pixels and to alpha."""
-        return replace(self, pixels=turn(self.pixels), alpha=None if self.alpha is None else turn(self.alpha))
+        """With the same change of geometry made to each of its planes."""
+        alpha, letters = (None if plane is None else turn(plane) for plane in (self.alpha, self.letters))
+        return replace(self, pixels=turn(self.pixels), alpha=alpha, letters=letters)
 
 
 def known_dpi(across: float, down: float) -> Dpi | None:

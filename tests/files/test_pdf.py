@@ -220,7 +220,23 @@ def test_layers_are_restored_as_one_page(pdf, upscale, fast, printed, kind):
     for name in ("bilevel.pdf", "bilevel.tif"):
         fast(f"in.pdf -o {name} --mode bilevel")
         (page,) = as_shown(Path(name))
-        assert page.bits == 1 and np.mean(page.pixels[::2, ::2] != white) < 0.02 < np.mean(~white) / 4
+        paper = page.pixels.reshape(96, 2, 128, 2).mean((1, 3))
+        assert page.bits == 1 and np.mean(np.abs(paper - white) > 0.5) < 0.005 and np.mean(~white) > 0.1
+
+
+@pytest.mark.parametrize("suffix", ["pdf", "png"])
+def test_layered_letters_are_as_smooth_as_those_of_a_1_bit_page(pdf, docsr, printed, suffix):
+    white = np.asarray(printed(128, 96, type_size=24)) > 128
+    white[:14] = True
+    drawing, layers = add_layers(pdf, white, "mask")
+    add_page(pdf, drawing, **layers)
+    pdf.save("in.pdf")
+    Image.fromarray(white).save("alone.png")
+    docsr(f"upscale-single in.pdf -o out.{suffix}")
+    docsr("upscale-single alone.png -o letters.png")
+    letters, (page,) = np.asarray(Image.open("letters.png")), as_shown(Path(f"out.{suffix}"))
+    steps = white.repeat(2, 0).repeat(2, 1)
+    assert np.mean((page.pixels[..., 0] > 125) != letters) < 0.4 * np.mean(steps != letters)
 
 
 @pytest.mark.parametrize("in_form", [False, True])

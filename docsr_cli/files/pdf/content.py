@@ -69,6 +69,12 @@ def substitute(route: tuple[Node, ...], nodes: list[Node]) -> None:
         group.is_edited = True
 
 
+def erase(route: tuple[Node, ...]) -> None:
+    route[-1].instruction = b""
+    for group in route[:-1]:
+        group.is_edited = True
+
+
 def cut_after(route: tuple[Node, ...]) -> None:
     """Drop all that is drawn later."""
     for group, child in zip(route, route[1:], strict=False):

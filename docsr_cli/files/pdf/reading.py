@@ -116,7 +116,7 @@ def read_page(header: Header) -> Page:
             (width, height), top = header.stored_size, images.size(mark.image)[1] - round(part.ury)
             return _read_image(pdf, mark.image).turned(lambda pixels: pixels[top:, round(part.llx) :][:height, :width])
         grid = replace(layout.shown_grid(header.stored_dpi or (UNSCANNED_DPI, UNSCANNED_DPI)), size=header.stored_size)
-        return _render(layout, layout.content.marks, grid, {"/Annots": layout.annotations})
+        return _render(layout, layout.content.marks, layout.scans[:1], grid, {"/Annots": layout.annotations})
 
 
 def _scan_headers(blank: Header, layout: Layout) -> list[Header]:
@@ -173,7 +173,7 @@ def _read_scan(layout: Layout, scan: Scan) -> Page:
         return _read_image(layout.pdf, scan.members[0].image)
     marks = layout.content.marks
     cut_after(scan.last_group)
-    return _render(layout, marks[: marks.index(scan.members[-1]) + 1], scan.grid, {})
+    return _render(layout, marks[: marks.index(scan.members[-1]) + 1], [scan], scan.grid, {})
 
 
 def _read_image(pdf: pikepdf.Pdf, image: Any) -> Page:
@@ -189,14 +189,15 @@ def _read_image(pdf: pikepdf.Pdf, image: Any) -> Page:
     return page
 
 
-def _render(layout: Layout, marks: list[Mark], grid: Grid, entries: dict[str, Any]) -> Page:
+def _render(layout: Layout, marks: list[Mark], scans: list[Scan], grid: Grid, entries: dict[str, Any]) -> Page:
     from docsr_cli.files.pdf.rendering import render_content
 
     if "/Group" in layout.page.obj:
         entries = entries | {"/Group": layout.page.obj.Group}
     drawn = [mark for mark in marks if mark.kind == "image"]
     _count_as_held([mark.image for mark in drawn])
-    return render_content(layout.pdf, layout.content, drawn, grid, entries)
+    lettering = [mark for scan in scans for mark in scan.lettering]
+    return render_content(layout.pdf, layout.content, drawn, lettering, grid, entries)
 
 
 def _count_as_held(drawn: list[Any]) -> None:

@@ -2,6 +2,7 @@
 
 import io
 import threading
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -12,7 +13,7 @@ from PIL import Image
 from pypdfium2 import raw as pdfium
 
 from docsr_cli.files.pdf import images
-from docsr_cli.files.pdf.content import UNIT_SQUARE, Content, Mark, Node, operator, substitute, written
+from docsr_cli.files.pdf.content import UNIT_SQUARE, Content, Mark, Node, erase, operator, substitute, written
 from docsr_cli.files.pdf.scans import Grid
 from docsr_cli.files.samples import without_idle_channels
 from docsr_cli.image.page import Page
@@ -22,17 +23,30 @@ HARD_EDGES = pdfium.FPDF_RENDER_NO_SMOOTHTEXT | pdfium.FPDF_RENDER_NO_SMOOTHPATH
 one_at_a_time = threading.Lock()  # PDFium is not thread-safe
 
 
-def render_content(pdf: pikepdf.Pdf, content: Content, marks: list[Mark], grid: Grid, entries: dict[str, Any]) -> Page:
-    """The content on white, with more `entries` for its page's dictionary. `marks` are the images in it."""
+def render_content(
+    pdf: pikepdf.Pdf, content: Content, marks: list[Mark], lettering: list[Mark], grid: Grid, entries: dict[str, Any]
+) -> Page:
+    """The content on white, with more `entries` for its page's dictionary.
+
+    `marks` are the images in it. The page's letters are what those of `lettering` change.
+    """
+
+    def drawn(grid: Grid, is_bilevel: bool = False) -> Page:
+        data, resources = written(pdf, content.root)
+        return _render(pdf, data, entries | {"/Resources": resources}, grid, is_bilevel)
+
+    if marks and all(_is_askew(mark.state.matrix @ grid.matrix) for mark in marks):
+        finer = Grid(grid.matrix @ Matrix().scaled(2, 2), (2 * grid.size[0], 2 * grid.size[1]))
+        return Page(np.asarray(Image.fromarray(drawn(finer).pixels).reduce(2)))  # PDFium resamples twice, which blurs
     for mark in marks:
         _snap(mark, grid)
-    is_askew = bool(marks) and all(_is_askew(mark.state.matrix @ grid.matrix) for mark in marks)
-    if is_askew:  # PDFium resamples a turned image twice, which blurs it less on a finer grid
-        grid = Grid(grid.matrix @ Matrix().scaled(2, 2), (2 * grid.size[0], 2 * grid.size[1]))
-    data, resources = written(pdf, content.root)
-    is_bilevel = bool(marks) and not is_askew and all(images.is_bilevel(mark.image) for mark in marks)
-    page = _render(pdf, data, entries | {"/Resources": resources}, grid, is_bilevel)
-    return Page(np.asarray(Image.fromarray(page.pixels).reduce(2))) if is_askew else page
+    page = drawn(grid, bool(marks) and all(images.is_bilevel(mark.image) for mark in marks))
+    if not lettering or page.bits == 1:
+        return page
+    for mark in lettering:
+        erase(mark.route)
+    letters = (np.atleast_3d(page.pixels) != np.atleast_3d(drawn(grid).pixels)).any(2)
+    return replace(page, letters=~letters if letters.mean() > 0.5 else letters)  # some paint the paper over the ink
 
 
 def render_image(pdf: pikepdf.Pdf, image: Any) -> Page:

@@ -85,6 +85,13 @@ class Scan:
         return "lossy" if is_jpeg or "lossy" in codings else "palette" if "palette" in codings else "lossless"
 
     @property
+    def lettering(self) -> list[Mark]:
+        """The members that paint letters, if the page is in layers and all the others are coarser."""
+        letters = [mark for mark in self.members if _has_letters(mark)]
+        is_coarse = all(_density(mark) < 0.6 * _density(self.finest) for mark in self.members if mark not in letters)
+        return letters if self.coding == "layers" and is_coarse else []
+
+    @property
     def stored_bytes(self) -> int:
         return sum(images.stored_bytes(mark.image) for mark in self.members)
 

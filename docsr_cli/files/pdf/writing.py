@@ -14,7 +14,7 @@ from pikepdf import Array, ContentStreamInstruction, Dictionary, Name, Operator
 
 from docsr_cli.files.encoded import EncodedPage
 from docsr_cli.files.pdf import images
-from docsr_cli.files.pdf.content import Node, fresh_name, operator, read_content, substitute, written
+from docsr_cli.files.pdf.content import Node, erase, fresh_name, operator, read_content, substitute, written
 from docsr_cli.files.pdf.document import opened, write_fields
 from docsr_cli.files.pdf.reading import POINTS_AN_INCH, Layout
 from docsr_cli.files.pdf.scans import Scan
@@ -174,7 +174,7 @@ def _draw_in_place(picture: Any, scan: Scan) -> None:
     drawing.append(Node(ContentStreamInstruction([Name(name)], Operator("Do"))))
     substitute(route, [route[-1], Node(children=drawing)])
     for mark in scan.members:
-        substitute(mark.route, [])
+        erase(mark.route)
 
 
 def _keep_only(pdf: pikepdf.Pdf, pages: list[pikepdf.Page], numbers: Collection[int]) -> None:
