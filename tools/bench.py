@@ -13,8 +13,10 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 import numpy as np
+import pillow_heif
 from PIL import Image
 
 import docsr_cli
@@ -54,17 +56,25 @@ def saved(pixels: Plane, name: str) -> str:
     return name
 
 
-def single(name: str, pixels: Plane, file: str = "", *, read: bool = False, **options: int | str) -> Case:
-    path = saved(pixels, file or f"{name}.png")
-    flags = [f"--{key}={value}" for key, value in options.items()]
-    call = None if file else partial(docsr_cli.upscale_single, pixels, **options)
-    return Case(name, ["upscale-single", path, *flags], "out" + Path(path).suffix, call, read)
+def flags(options: dict[str, Any]) -> list[str]:
+    return [f"--{key}" if value is True else f"--{key}={value}" for key, value in options.items()]
 
 
-def multi(name: str, frames: list[Plane], **options: int | str) -> Case:
+def single(name: str, pixels: Plane, *, read: bool = False, **options: Any) -> Case:
+    """Through the command and the API."""
+    call = partial(docsr_cli.upscale_single, pixels, **options)
+    return Case(name, ["upscale-single", saved(pixels, f"{name}.png"), *flags(options)], call=call, read=read)
+
+
+def multi(name: str, frames: list[Plane], **options: Any) -> Case:
     paths = [saved(frame, f"{name}/{number}.png") for number, frame in enumerate(frames)]
-    flags = [f"--{key}={value}" for key, value in options.items()]
-    return Case(name, ["upscale-multi", *paths, *flags], call=partial(docsr_cli.upscale_multi, frames, **options))
+    call = partial(docsr_cli.upscale_multi, frames, **options)
+    return Case(name, ["upscale-multi", *paths, *flags(options)], call=call)
+
+
+def of_file(name: str, path: str, output: str, options: str = "") -> Case:
+    """What only the command does."""
+    return Case(name, ["upscale-single", path, *options.split()], output)
 
 
 def cases() -> Iterator[Case]:
@@ -81,13 +91,25 @@ def cases() -> Iterator[Case]:
         yield Case("page, with a database", ["upscale-single", saved(page, "page.png"), "--db=book.npz"], read=True)
     yield single("page, colour", np.dstack([page, page, page // 2 + 60]))
     yield single("page, 1-bit", page > 150)
-    yield single("page, TIFF", page, "page.tiff")
-    yield single("page, PDF", page, "page.pdf")
+    for options in ({"scale": 1}, {"scale": "auto"}, {"clean": True}):
+        yield single(f"page, {flags(options)[0]}", page, **options)
+    for suffix in ("tif", "jpg", "jp2", "webp", "pdf"):
+        yield of_file(f"page, .{suffix}", saved(page, f"page.{suffix}"), f"out.{suffix}")
+    for suffix in ("heic", "avif", "gif"):
+        yield of_file(f"page, .{suffix} to .png", saved(page, f"page.{suffix}"), "out.png")
+    for options in ("--dpi=400", "--mode=bilevel", "--quality=60", "--compact", "--ocr=eng", "--report=report.html"):
+        yield of_file(f"page, .pdf, {options}", "page.pdf", "out.pdf", options)
+    for count in (10, 100):
+        first, *others = (Image.fromarray(np.roll(page[:240, :160], number, 1)) for number in range(count))
+        first.save(f"{count}.pdf", save_all=True, append_images=others, dpi=(150, 150))
+        for options in ("--dpi=300", "--split", "--pages=5", "--dry-run"):
+            yield of_file(f"PDF of {count} receipts, {options}", f"{count}.pdf", "out/", options)
     yield single("page x 10", frames_of(3800, 2650, 2)[0])
     for count, jobs in ((100, 2), (10, 2), (10, 1)):
         for number in range(count):
             saved(np.roll(page, number, 1), f"{count}/{number}.png")
         yield Case(f"folder of {count}, --jobs {jobs}", ["upscale-single", str(count), f"--jobs={jobs}"], "out")
+    yield of_file("folder of 10, --join", "10", "out.pdf", "--join")
     yield multi("6 pages, joint, x3", frames_of(1200, 840, 3, 6), scale=3)
     for scale in SCALES:
         frames = frames_of(240, 160, scale, 6)
@@ -116,6 +138,7 @@ def measure(case: Case) -> list[object]:
 
 
 def main(words: list[str]) -> None:
+    pillow_heif.register_heif_opener()
     frames = frames_of(100, 100, 2, 3)
     for method in ("guided", "pruned"):  # compiles and loads the kernels
         docsr_cli.upscale_single(frames[0], method=method)

@@ -9,7 +9,7 @@ from docsr_cli.batch.operations import Operation
 from docsr_cli.version import __version__
 
 MAX_PIXELS = 600_000_000
-WEIGHTS = Path(__file__).parents[1] / "network"
+PACKAGE = Path(__file__).parents[1]
 
 
 @dataclass(frozen=True)
@@ -62,4 +62,5 @@ def assignments(options: dict[str, object]) -> list[str]:
 
 @cache
 def weights_hash() -> str:
-    return hashlib.sha256(b"".join(path.read_bytes() for path in sorted(WEIGHTS.glob("*.npz")))).hexdigest()[:12]
+    """Of every trained file in the package, so that outputs are redone when one changes."""
+    return hashlib.sha256(b"".join(path.read_bytes() for path in sorted(PACKAGE.glob("*/*.npz")))).hexdigest()[:12]

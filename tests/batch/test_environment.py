@@ -116,9 +116,10 @@ def test_a_containers_limits_set_the_default_workers(here, monkeypatch, files, c
 
 
 def test_new_weights_redo_an_output(here, fast, printed, monkeypatch):
-    monkeypatch.setattr(pipeline, "WEIGHTS", here)
+    monkeypatch.setattr(pipeline, "PACKAGE", here)
+    (here / "network").mkdir()
     monkeypatch.setattr(pipeline, "weights_hash", pipeline.weights_hash.__wrapped__)
     printed().save("in.png")
     for weights, status in ((b"old", "done"), (b"old", "skipped"), (b"new", "done")):
-        (here / "network.npz").write_bytes(weights)
+        (here / "network/weights.npz").write_bytes(weights)
         assert fast("in.png -o out.png").records[0]["status"] == status
