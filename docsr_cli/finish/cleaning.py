@@ -11,7 +11,7 @@ from docsr_cli.image.grid import WHITE, Plane, resize, smooth
 from docsr_cli.image.metrics import bands
 
 FRINGE = 0.15  # letter heights around a mark's core that stay with it; more leaves a halo of dirty paper
-GRAIN = 0.04  # of the paper's brightness: so much is white in that fringe too, and twice as much is left as it is
+GRAIN = (0.04, 0.2)  # of the paper's brightness, on clean and on dirty paper: so much is white in that fringe too
 
 
 def cleaned(pixels: Plane) -> Plane:
@@ -26,6 +26,7 @@ def cleaned(pixels: Plane) -> Plane:
     marks = find_marks(dark, layout.letter_px, ~(pictures | border)) & ~border
     marks = without_specks(marks, dark, layout.letter_px)
     kept = grown(marks, max(FRINGE * layout.letter_px, 1) + 1) | pictures
+    grain = _grain(dark, kept | border, marks, layout.letter_px)
     opacity = smooth(kept * np.uint8(255), 0.7)
     paper = resize(np.rint(layout.paper).clip(1, WHITE).astype(np.uint8), dark.shape, cv2.INTER_LINEAR)
     inverted = layout.light_on_dark != (pixels.shape[2:] == (4,))
@@ -33,7 +34,13 @@ def cleaned(pixels: Plane) -> Plane:
     for band in bands(pixels):
         levels = to_levels(pixels[band])
         ink = np.atleast_3d(1 - (WHITE - levels if inverted else levels) / paper[band])
-        grain = np.float32(GRAIN) * ~pictures[band, :, None]
-        ink = np.minimum(ink, 2 * (ink - grain)).clip(0) * opacity[band, :, None]
+        ink = np.minimum(ink, 2 * (ink - grain * ~pictures[band, :, None])).clip(0) * opacity[band, :, None]
         page[band] = from_levels(ink if inverted else WHITE - ink, page.dtype).reshape(levels.shape)
     return page
+
+
+def _grain(dark: Plane, taken: Plane, marks: Plane, letter_px: float) -> np.float32:
+    """How dark the bare paper between the marks gets. Anything twice as dark is left as it is."""
+    step = 3
+    between = dark[::step, ::step][grown(marks[::step, ::step].copy(), letter_px / step) & ~taken[::step, ::step]]
+    return np.float32(np.clip(np.percentile(between, 70) / WHITE if between.size else 0, *GRAIN))

@@ -55,9 +55,9 @@ def _letters(light: Plane, layout: Layout) -> tuple[Plane, Plane]:
     """The strokes, with and without hairlines. Each is outlined by its own darkness, pencil as truly as print."""
     even, letter_px = evened(light, layout), layout.letter_px
     dark = darkness(even)
-    on_paper = ~at_size(layout.pictures | layout.border, dark.shape)
+    on_paper = ~at_size(layout.toned | layout.border, dark.shape)
     marks = find_marks(dark, letter_px, on_paper) & on_paper
-    if (lettered := layout.pictures & layout.text).any():
+    if (lettered := layout.toned & layout.text).any():
         grey, where = grey_of(even), at_size(lettered, dark.shape)
         np.copyto(dark, cv2.subtract(morphed(grey, cv2.MORPH_CLOSE, int(letter_px / 2) | 1), grey), where=where)
         on_tint = dark > 50
@@ -85,10 +85,10 @@ def _below(light: Plane, mask: Plane, layout: Layout, scale: float) -> Plane:
     """The page without what the mask paints. It is finer if it has pictures, but still smooth around them."""
     bare = ~grown(mask, max(0.08 * layout.letter_px, 1))
     paper = _mean_where(light, bare, max(scale, layout.letter_px / PAPER_DETAIL), 0.5)
-    if not layout.pictures.any():
+    if not layout.toned.any():
         return paper
     pictures = _mean_where(light, bare, max(scale / PICTURE_DETAIL, 1), 0.5)
-    where = at_size(grown(layout.pictures, 1), pictures.shape)
+    where = at_size(grown(layout.toned, 1), pictures.shape)
     below = resize(paper, pictures.shape)
     below[where] = pictures[where]
     return below

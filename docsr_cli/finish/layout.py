@@ -11,16 +11,19 @@ import cv2
 import numpy as np
 
 from docsr_cli.finish.lines import Lines, find_lines
-from docsr_cli.finish.maps import grey_of, grown, labelled, morphed, reduced, spread, strongest
+from docsr_cli.finish.maps import grey_of, grown, labelled, morphed, reduced, spread, strongest, weakest
 from docsr_cli.image.grid import WHITE, Plane, resize, smooth
 
 CELLS_A_LETTER = 3
-USUAL_LETTERS, MOST_LETTERS = 150, 500  # heights along the longer side: assumed without text; the most believed
+USUAL_LETTERS, MOST_LETTERS = 150, 330  # heights along the longer side: assumed without text; the most believed
 PRINT_CELLS = 7  # the widest stroke that counts as print; wider follows stains and shadows less closely
 EDGE = (0.035, 0.1)  # a step in log brightness over two cells, on even and on mottled paper; more misses pale pictures
-TINT = 0.16  # a region that is darker than the paper by less than this, in log brightness, is paper too
+TINT = 0.16  # in log brightness: a ground that is so much darker than the paper is something else
+PANEL_TINT = 0.07  # the same for an even region with an edge all round it
 DIMMEST_PAPER = 0.2  # of the brightest
+DULLEST_PAPER = 70  # levels, where no text shows that it is paper
 SMALLEST_PICTURE = 12  # cells a side
+FEWEST_PIECES = 4  # of line, together, that count as text here; fewer cuts holes in photographs
 DARK = 0.55  # of the paper: a border is darker
 BORDER_GAP = 0.04  # of the page's side: how far in from the edge a thick border may begin
 
@@ -33,7 +36,8 @@ class Layout:
     light_on_dark: bool  # then `paper` describes the page's negative
     paper: Plane  # its colour as levels, carried on under ink and pictures
     text: Plane
-    pictures: Plane  # photographs, maps and tinted panels
+    pictures: Plane  # photographs, maps, tinted panels and dense drawings
+    toned: Plane  # those that are more than ink on bare paper
     border: Plane
 
 
@@ -53,16 +57,18 @@ def survey(light: Plane) -> Layout:
     is_paper = _paper_cells(ground, edges)
     paper = spread(ground, is_paper)
     depth = strongest(np.log(paper + 16) - log_ground)
-    border = _border(grey_of(cells) / np.maximum(grey_of(paper), 1), depth > TINT, text)
+    off_paper = (depth > TINT) | ~(is_paper | edges)
+    border = _border(grey_of(cells) / np.maximum(grey_of(paper), 1), off_paper, text)
     beside_border = grown(border, 2 * CELLS_A_LETTER)
-    pictures = _pictures(edges & ~beside_border, (depth > TINT) & ~beside_border) & ~(text & is_paper) & ~border
-    if lines is None and pictures.mean() > 0.1 and (pictures & _rim(pictures.shape)).any():
-        pictures = ~border  # a photograph to the edge, whose sky or wall passed for paper
+    pictures = _pictures(edges & ~beside_border, off_paper & ~beside_border) & ~(text & is_paper) & ~border
+    if lines is None and _is_all_picture(ground, is_paper & ~pictures, pictures):
+        pictures[:], off_paper[:], border[:] = True, True, False
     if (is_paper & ~pictures).mean() < 0.25 < pictures.mean():  # too little shows to be sure that it is paper
         paper[pictures] = WHITE
     else:
         paper = spread(ground, is_paper & ~pictures & ~border)
-    return Layout(letter_px, light_on_dark, paper, text, pictures, border)
+    toned = _toned(~light if light_on_dark else light, paper, pictures, off_paper) if pictures.any() else pictures
+    return Layout(letter_px, light_on_dark, paper, text, pictures, toned, border)
 
 
 def evened(light: Plane, layout: Layout) -> Plane:
@@ -75,9 +81,19 @@ def _text(lines: Lines | None, page: tuple[int, ...], shape: tuple[int, ...]) ->
     text = np.zeros(shape, bool)
     if lines is None:
         return text
-    text[(lines.y * shape[0] / page[0]).astype(int), (lines.x * shape[1] / page[1]).astype(int)] = True
+    contrast = lines.weight / lines.height
+    firm = contrast > 0.3 * np.median(contrast)  # the texture of a picture makes faint lines
+    text[(lines.y[firm] * shape[0] / page[0]).astype(int), (lines.x[firm] * shape[1] / page[1]).astype(int)] = True
     reach = CELLS_A_LETTER, 3 * CELLS_A_LETTER
-    return grown(text, *(reach[::-1] if lines.vertical else reach))
+    count, blocks = labelled(grown(text, *(reach[::-1] if lines.vertical else reach)))
+    return (np.bincount(blocks[text], minlength=count) >= FEWEST_PIECES)[blocks]
+
+
+def _is_all_picture(ground: Plane, bare: Plane, pictures: Plane) -> bool:
+    """On a page without text, a sky or a wall can pass for paper. Paper is pale, and goes all round its pictures."""
+    pale = (grey_of(ground) > DULLEST_PAPER) & (weakest(ground) > 0.45 * strongest(ground))
+    runs_off = pictures.mean() > 0.1 and (pictures & _rim(pictures.shape)).any()
+    return bool(runs_off or (bare & pale).sum() <= 0.8 * bare.sum())
 
 
 def _rim(shape: tuple[int, ...]) -> Plane:
@@ -94,7 +110,7 @@ def _paper_cells(ground: Plane, edges: Plane) -> Plane:
     count, regions = labelled(flat, connectivity=4)
     main = regions == np.bincount(regions[flat], brightness[flat] ** 3).argmax()
     depth = strongest(np.log((spread(ground, main) + 16) / (ground + 16)))
-    alike = np.bincount(regions[flat], depth[flat] - TINT, count) < 0
+    alike = np.bincount(regions[flat], depth[flat] - PANEL_TINT, count) < 0
     return alike[regions] | (edges & (depth < TINT))
 
 
@@ -108,18 +124,26 @@ def _border(brightness: Plane, off_paper: Plane, text: Plane) -> Plane:
     sides = np.array(dark.shape[::-1])
     near_edge = np.minimum(boxes[:, :2], sides - boxes[:, :2] - boxes[:, 2:4]) <= BORDER_GAP * sides
     runs_along = near_edge & (boxes[:, 3:1:-1] >= sides[::-1] / 4)
-    rough = morphed(brightness, cv2.MORPH_GRADIENT, 3) > 0.12
+    rough = morphed(smooth(brightness, 1), cv2.MORPH_GRADIENT, 3) > 0.12
     for label in np.flatnonzero(runs_along[1:].any(1)) + 1:
         band = bands == label
-        inner = ~grown(~band, 2)
+        inner = ~grown(~band, 3)
         mass = np.isin(masses, np.setdiff1d(masses[band], 0))
+        lettering = text & off_paper & (rough | ~band) & _interior(band)
         if (
             (rough & inner).sum() <= 0.15 * inner.sum()
             and (mass & ~grown(band, 2 * CELLS_A_LETTER)).sum() <= 0.3 * band.sum()
-            and (text & off_paper & morphed(band, cv2.MORPH_CLOSE, PRINT_CELLS)).sum() <= 0.03 * band.sum()
+            and lettering.sum() < CELLS_A_LETTER**2 * 3
         ):
             border |= band
     return grown(border, 1) | (grown(border, CELLS_A_LETTER) & off_paper)
+
+
+def _interior(band: Plane) -> Plane:
+    """Well inside the band, with any holes that letters make in it."""
+    margin = PRINT_CELLS + 1
+    closed = morphed(np.pad(band, margin), cv2.MORPH_CLOSE, 2 * PRINT_CELLS + 1)
+    return ~grown(~closed, 3)[margin:-margin, margin:-margin]
 
 
 def _pictures(edges: Plane, off_paper: Plane) -> Plane:
@@ -130,7 +154,17 @@ def _pictures(edges: Plane, off_paper: Plane) -> Plane:
         mass = masses == label
         hull = cv2.convexHull(cv2.findNonZero((mass & (off_paper | edges)).view(np.uint8)))
         if (mass & off_paper).sum() > 0.3 * cv2.contourArea(hull):
-            cv2.fillConvexPoly(pictures, hull, 1)
+            frame = np.rint(cv2.boxPoints(cv2.minAreaRect(hull))).astype(np.int32)
+            cv2.fillConvexPoly(pictures, frame if cv2.contourArea(hull) > 0.8 * cv2.contourArea(frame) else hull, 1)
         else:
             pictures |= grown(mass & cores, CELLS_A_LETTER) & mass
     return pictures.view(bool)
+
+
+def _toned(light: Plane, paper: Plane, pictures: Plane, off_paper: Plane) -> Plane:
+    """In a drawing, a stave or close print, bare paper shows in nearly every cell."""
+    palest = morphed(weakest(light), cv2.MORPH_DILATE, round(2.5 * len(light) / len(paper)) | 1)
+    covered = resize(palest, pictures.shape, cv2.INTER_NEAREST_EXACT) < (1 - PANEL_TINT) * weakest(paper)
+    count, parts = labelled(pictures)
+    is_toned = np.bincount(parts[off_paper], covered[off_paper] - 0.4, count) > 0
+    return is_toned[parts] & pictures

@@ -29,6 +29,10 @@ def strongest(channels: Plane) -> Plane:
     return np.maximum.reduce(cv2.split(channels))
 
 
+def weakest(channels: Plane) -> Plane:
+    return np.minimum.reduce(cv2.split(channels))
+
+
 def reduced(pixels: Plane, factor: float) -> Plane:
     return resize(pixels, tuple(max(round(side / factor), 1) for side in pixels.shape[:2]), cv2.INTER_AREA)
 

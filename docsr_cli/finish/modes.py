@@ -35,7 +35,7 @@ def black_and_white(grey: Plane) -> Plane:
     """True for white. Print is thresholded, and pictures are halftoned by error diffusion."""
     grey = as_light(grey)
     layout, white = survey(grey), thresholded(grey)
-    toned = layout.pictures & ~layout.text
+    toned = layout.toned & ~layout.text
     if not toned.any():
         return white
     even = grey if layout.light_on_dark else evened(grey, layout)

@@ -97,6 +97,18 @@ def test_a_page_that_is_all_picture_is_not_bleached(photograph):
     assert np.abs(cleaned(picture).astype(int) - picture).max() < 3
 
 
+def test_a_smooth_wash_of_colour_is_not_paper():
+    y, x = np.mgrid[:200, :250]
+    wash = np.dstack([x, 0 * x + 30, y]).astype(np.uint8)
+    assert np.array_equal(cleaned(wash), wash)
+
+
+def test_a_map_s_pale_tint_stays(typeset, on_paper):
+    paper = np.full((420, 700, 3), 250.0)
+    paper[240:380, 100:400, 2] = 222
+    assert cleaned(on_paper(typeset(), paper, (30, 30, 30)))[250:370, 110:390, 2].mean() == pytest.approx(226, abs=3)
+
+
 def test_light_letters_keep_their_dark_ground(typeset, on_paper):
     coverage = typeset()
     page = cleaned(on_paper(coverage, paper=50, ink=220))

@@ -26,3 +26,10 @@ def test_mode_bilevel_halftones(fast, illustrated):
     Image.fromarray(page).save("a.png", dpi=(300, 300))
     fast("a.png -o b.png --mode bilevel --dpi 300")
     assert np.diff(np.asarray(Image.open("b.png"))[window]).mean() > 0.3
+
+
+def test_close_hatching_is_thresholded_like_print(typeset, on_paper):
+    coverage = typeset()
+    coverage[240:380, 100:400] = 0.5 + 0.5 * np.sin(np.arange(300) * 0.9)
+    page = on_paper(coverage)
+    assert np.array_equal(black_and_white(page), thresholded(page))
