@@ -88,9 +88,12 @@ def upscale_multi(
         return cleaned(page) if clean else page
 
 
-def legibility(page: Plane, scan: Plane | None = None) -> Legibility | None:
-    """About the share of the page's words that can be read, or None without text. `scan` is what it was made from."""
-    return judge_legibility(checked(page), checked(page if scan is None else scan))
+def legibility(page: Plane, scan: Plane | None = None, *, frames: int = 1) -> Legibility | None:
+    """About the share of the page's words that can be read, or None without text.
+
+    For a restored page, give the `scan` that it was made from, or the first of so many `frames`.
+    """
+    return judge_legibility(checked(page), checked(page if scan is None else scan), frames)
 
 
 def _scaled(scanner: Scanner, scale: int | str | None, frames: list[Plane], db: Database | None) -> Scanner:

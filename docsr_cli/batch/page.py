@@ -23,6 +23,8 @@ from docsr_cli.image.page import Page
 from docsr_cli.image.result import Result
 from docsr_cli.image.tiling import Workers
 
+UNMOVED_PX = 0.05
+
 
 def process_page(task: PageTask, pipeline: Pipeline, folder: Path, workers: Workers) -> PageResult:
     """Leave the finished page in `folder`, compressed for its format."""
@@ -38,7 +40,7 @@ def process_page(task: PageTask, pipeline: Pipeline, folder: Path, workers: Work
             record = _measured(record, result, task) if result else record
             del result  # it holds the pixels, which finishing replaces
         page = _resized(page, geometry)
-        if pipeline.operation.restores and (judged := legibility(on_white(page), on_white(scan))):
+        if pipeline.operation.restores and (judged := legibility(on_white(page), on_white(scan), _worth(record))):
             record = replace(record, legibility=judged.share, cause=judged.cause)
         page = _finished(page, scan, task, pipeline)
     with about(task.output):
@@ -96,6 +98,12 @@ def _measured(record: Record, result: Result, task: PageTask) -> Record:
         frames=tuple(frames),
         notes=tuple(f"frame {frame.input} is left out: {frame.left_out}" for frame in frames if frame.left_out),
     )
+
+
+def _worth(record: Record) -> float:
+    """How many frames of equal weight the page is made from. Those that have not moved count as the first."""
+    moved = [frame.weight for frame in record.frames if max(map(abs, frame.shift_px)) > UNMOVED_PX]
+    return 1 / ((1 - sum(moved)) ** 2 + sum(weight**2 for weight in moved))
 
 
 def _encoded(page: Page, task: PageTask, finishing: Finishing, path: Path, is_unchanged: bool) -> EncodedPage | None:

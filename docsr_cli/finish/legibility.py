@@ -12,7 +12,7 @@ import cv2
 import numpy as np
 
 from docsr_cli.finish.lines import Lines, find_lines
-from docsr_cli.finish.maps import as_light, grey_of
+from docsr_cli.finish.maps import as_light, grey_of, reduced
 from docsr_cli.image.grid import BORDER, Plane, resize
 
 CAUSES = ("too small", "out of focus", "noisy", "heavily compressed", "poor print")
@@ -22,6 +22,7 @@ LETTER = 16  # a snippet's pixels to a letter height
 ROWS, COLUMNS = 40, 96
 BANDS = np.array([0.1, 0.45, 0.8, 1.2, 1.7, 2.3, 3.2, 4.5, 8.1])  # cycles in a letter height
 JPEG_BLOCK = 8
+FUSED_GAIN = 1.6  # in resolution, at most, from many frames
 
 
 @dataclass(frozen=True)
@@ -30,12 +31,19 @@ class Legibility:
     cause: str | None  # one of `CAUSES`, if the share is below `DOUBTFUL`
 
 
-def legibility(restored: Plane, scan: Plane) -> Legibility | None:
-    """Of a page and the scan that it was restored from, at any scale. None if it has no text."""
-    features = measurements(restored, scan)
-    if features is None:
+def legibility(restored: Plane, scan: Plane, frames: float = 1) -> Legibility | None:
+    """Of a page and the scan that it was restored from, at any scale. None if it has no text.
+
+    Several `frames` hold more than `scan`, the first of them, shows. A finer scan of the result stands in for the rest.
+    """
+    fine = grey_of(as_light(restored))
+    lines = find_lines(fine)
+    if lines is None:
         return None
-    share, causes = judged(features, _weights())
+    share, causes = judged(measurements(fine, grey_of(as_light(scan)), lines), _weights())
+    if frames > 1:
+        finer = reduced(fine, max(len(fine) / len(scan) / min(frames**0.25, FUSED_GAIN), 1))
+        share += (judged(measurements(fine, finer, lines), _weights())[0] - share) * (1 - 1 / frames)
     return Legibility(round(float(share), 3), CAUSES[causes.argmax()] if share < DOUBTFUL else None)
 
 
@@ -52,12 +60,8 @@ def _weights() -> dict[str, Plane]:
         return dict(np.load(file))
 
 
-def measurements(restored: Plane, scan: Plane) -> Plane | None:
-    """A row for each snippet."""
-    fine, coarse = grey_of(as_light(restored)), grey_of(as_light(scan))
-    lines = find_lines(fine)
-    if lines is None:
-        return None
+def measurements(fine: Plane, coarse: Plane, lines: Lines) -> Plane:
+    """A row for each snippet of the result's lines, from the result and the scan in 8-bit grey."""
     zoom = np.divide(coarse.shape, fine.shape)
     chosen = np.searchsorted(np.cumsum(lines.weight), (np.arange(SNIPPETS) + 0.5) / SNIPPETS * lines.weight.sum())
     heights = np.log(lines.height[chosen, None] * (1, zoom[int(lines.vertical)])).clip(None, np.log(30))

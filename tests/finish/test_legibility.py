@@ -64,3 +64,15 @@ def test_the_commands_report_it_for_restored_and_passed_through_pages(fast, scan
         (record,) = fast(f"soft.png {options}").records
         assert record["legibility"] < 0.5
         assert record["cause"] == "out of focus"
+
+
+def test_several_frames_of_small_print_score_above_the_first_alone_but_copies_do_not(docsr, fast, typeset, on_paper):
+    Image.fromarray(on_paper(typeset(letter_px=10.4)[:160], noise=0)).save("sharp.png")
+    docsr("degrade sharp.png -o f.png --scale 4 --blur 0.3 --noise 5 --frames 8")
+    alone = fast("f-1.png -o a.png --scale 4").records[0]["legibility"]
+    joined = docsr("upscale-multi -o b.png --scale 4 --json", *(f"f-{k}.png" for k in range(1, 9))).records[0]
+    assert joined["legibility"] > max(alone + 0.2, 0.7)
+    for copy in ("c-1.png", "c-2.png", "c-3.png"):
+        Image.open("f-1.png").save(copy)
+    copies = docsr("upscale-multi c-1.png c-2.png c-3.png -o c.png --scale 4 --json").records[0]
+    assert copies["legibility"] == pytest.approx(alone, abs=0.1)

@@ -14,6 +14,7 @@ from scipy.stats import spearmanr
 
 from docsr_cli.finish import legibility
 from docsr_cli.finish.legibility import CAUSES, DOUBTFUL, judged, measurements
+from docsr_cli.finish.lines import find_lines
 from docsr_cli.image.grid import Plane
 from tools.legibility.samples import Sample, rendered, sample, transcribed
 
@@ -66,7 +67,7 @@ def verdict(features: Plane, samples: list[Sample], weights: dict[str, Plane]) -
 @click.command(help=__doc__)
 @click.argument("pages", nargs=-1, type=Path)
 @click.option("--cache", type=Path, required=True, help="A folder that keeps the samples between runs.")
-@click.option("--count", default=1200, show_default=True, help="Samples; a third are from PAGES, sharp crops of print.")
+@click.option("--count", default=900, show_default=True, help="Samples; half are from PAGES, sharp crops of print.")
 @click.option("--check", is_flag=True, help="Only measure the model that is installed.")
 def main(pages: tuple[Path, ...], cache: Path, count: int, check: bool) -> None:
     torch.set_num_threads(1)
@@ -80,10 +81,10 @@ def main(pages: tuple[Path, ...], cache: Path, count: int, check: bool) -> None:
     real = cached("real", lambda: [s for p in pages if (s := transcribed(np.asarray(Image.open(p).convert("L"))))])
     rows, samples, held = [], [], []
     for seed in range(count):
-        rng, source = np.random.default_rng(seed), seed // 3 % len(real) if real and seed % 3 == 0 else None
+        rng, source = np.random.default_rng(seed), seed // 2 % len(real) if real and seed % 2 == 0 else None
         page = cached(str(seed), lambda rng=rng, k=source: sample(rendered(rng) if k is None else real[k], rng))
-        if (found := measurements(page.restored, page.scan)) is not None:
-            rows.append(found)
+        if lines := find_lines(page.restored):
+            rows.append(measurements(page.restored, page.scan, lines))
             samples.append(page)
             held.append((seed if source is None else source) % HELD_OUT == 0)
     print(f"no text found on {count - len(samples)} of {count} pages")
