@@ -37,9 +37,10 @@ def test_the_api_imports_nothing_that_only_posix_has():
 
 
 @pytest.fixture
-def load_kernel(here):
+def load_kernel(here, monkeypatch):
     """Each call stands for a new process: it says whether the kernel came from the cache."""
     (here / "kernels.py").write_text(KERNEL)
+    monkeypatch.setattr("numba.config.CACHE_DIR", str(here))
 
     def load():
         double = runpy.run_path(str(here / "kernels.py"), run_name="__main__")["double"]
