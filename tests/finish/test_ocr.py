@@ -66,6 +66,19 @@ def test_a_page_that_has_text_keeps_it(fast, coarse):
 
 
 @needs_ocr
+def test_every_page_is_read_and_the_metadata_and_encryption_stay(fast, coarse):
+    with pikepdf.open("a.pdf") as pdf:
+        pdf.docinfo["/Creator"] = "A scanner"
+        pdf.pages.append(pdf.pages[0])
+        pdf.save("locked.pdf", encryption=pikepdf.Encryption(owner="secret", user=""))
+    fast("locked.pdf -o b.pdf --dpi 300 --ocr eng")
+    assert [page.get_textpage().get_text_range().count("harbour") for page in pypdfium2.PdfDocument("b.pdf")] == [1, 1]
+    with pikepdf.open("b.pdf") as pdf:
+        assert pdf.is_encrypted
+        assert pdf.docinfo["/Creator"] == "A scanner"
+
+
+@needs_ocr
 def test_a_missing_language_is_named_before_any_work(fast, coarse, here):
     assert "language qqq" in fast("a.pdf -o b.pdf --ocr eng+qqq", code=2).output
     assert not (here / "b.pdf").exists()

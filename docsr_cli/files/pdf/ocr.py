@@ -8,6 +8,8 @@ from contextlib import contextmanager
 from importlib.util import find_spec
 from pathlib import Path
 
+import pikepdf
+
 from docsr_cli.errors import DocsrError, UsageError
 from docsr_cli.files.pdf.document import opened
 from docsr_cli.files.pdf.rendering import one_at_a_time
@@ -62,14 +64,26 @@ def add_text_layer(path: Path, languages: str, stamp: Stamp, *, least_dpi: float
                 use_threads=True,
                 progress_bar=False,
             )
-        except ocrmypdf.EncryptedPdfError as error:
-            raise DocsrError("OCRmyPDF refuses an encrypted PDF; decrypt the input with qpdf --decrypt") from error
         except ocrmypdf.ExitCodeException as error:
             cause = " ".join(str(error).split()) or type(error).__name__
             raise DocsrError(f"OCRmyPDF failed ({cause}); run again without --ocr") from error
-        with opened(folder / "read.pdf") as pdf:
-            save(pdf, stamp.unsealed, path)
+        with opened(path) as pdf, opened(folder / "read.pdf") as read:
+            before = [set(page.resources.get("/XObject", {}).keys()) for page in pdf.pages]  # pages may share them
+            for page, read_page, own in zip(pdf.pages, read.pages, before, strict=True):
+                _take_text(pdf, page, read_page, own)
+            save(pdf, stamp.unsealed, folder / "joined.pdf", encryption=pdf.is_encrypted)
+        (folder / "joined.pdf").replace(path)
     seal(path)
+
+
+def _take_text(pdf: pikepdf.Pdf, page: pikepdf.Page, read: pikepdf.Page, own: set[str]) -> None:
+    """Only the text is taken, since OCRmyPDF's copy has lost the file's encryption and the name of its maker."""
+    added = {name: form for name, form in read.resources.get("/XObject", {}).items() if name not in own}
+    for name, form in added.items():
+        page.add_resource(pdf.copy_foreign(form), pikepdf.Name.XObject, pikepdf.Name(name))
+    if added:
+        read.contents_coalesce()
+        page.obj.Contents = pdf.make_stream(read.obj.Contents.read_bytes())
 
 
 @contextmanager
