@@ -111,7 +111,7 @@ def encode(page: Page, path: Path, compression: Compression) -> EncodedPage:
 def write(pages: Sequence[EncodedPage], stamp_line: str, path: Path) -> None:
     (page,) = pages
     coded = list(_segments(page.data.read_bytes()))
-    is_jfif = page.channels != 4 and not any(one.marker == APP14 and one.body[11:12] == b"\0" for one in coded)
+    is_jfif = any(one.marker == APP0 for one in coded)  # it also says that the colours are YCbCr
     density = (1, *(min(round(dpi), 65535) for dpi in page.dpi)) if page.dpi else (0, 1, 1)
     metadata, icc, room = page.metadata, page.icc or b"", LONGEST_BODY - len(ICC) - 2
     exif, iptc = to_exif(metadata, page.dpi) if to_tags(metadata) or not is_jfif else b"", metadata.iptc or b""

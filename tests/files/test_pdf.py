@@ -270,6 +270,24 @@ def test_scans_beside_a_caption_are_replaced_and_illustrations_stay(pdf, upscale
     assert sorted(widths("out.pdf")[:3]) == [64, 128, 128] and widths("out.pdf")[3:] == [64] * 3
 
 
+def test_stamps_on_a_scan_do_not_make_it_a_layered_page(pdf, upscale, printed):
+    bits = np.packbits(np.asarray(printed()) > 128, 1).tobytes()
+    stamps = b"q 16 0 0 12 48 36 cm /A Do Q q 16 0 0 12 0 0 cm /B Do Q"
+    images = {name: add_image(pdf, bits, ImageMask=True) for name in "AB"}
+    add_page(pdf, FULL_PAGE + stamps, Scan=add_image(pdf, printed().tobytes()), **images)
+    upscale()
+    assert widths("out.pdf") == [128] * 3 and read_headers(Path("in.pdf"))[0].dpi == (288, 288)
+
+
+def test_a_picture_among_the_layers_is_part_of_the_page(pdf, fast, printed, coloured):
+    drawing, layers = add_layers(pdf, np.asarray(printed(256, 192)) > 128, "stencil")
+    picture = add_image(pdf, coloured.reduce(2).tobytes(), (32, 24), ColorSpace=Name.DeviceRGB)
+    add_page(pdf, drawing + b"16 0 0 12 40 30 cm /Picture Do", Picture=picture, **layers)
+    pdf.save("in.pdf")
+    fast("in.pdf -o out.pdf --mode bilevel")
+    assert widths("out.pdf") == [512]
+
+
 def test_text_under_a_see_through_image_stays_text(pdf, upscale, printed):
     add_page(pdf, SHOWN_TEXT + FULL_PAGE, Scan=add_image(pdf, printed().tobytes(), Mask=[235, 235]))
     assert "lies over text" in upscale().stderr and widths("out.pdf") == [64]
@@ -386,7 +404,7 @@ def test_a_plain_scan_comes_out_as_the_page_is_shown(pdf, fast, printed, looks_l
     ("before", "entries"),
     [
         (b"", {"/CropBox": [8, 10, 48, 48]}),
-        (b"", {"/MediaBox": [-8, -12, 80, 60]}),
+        (b"", {"/MediaBox": [80, 60, -8, -12]}),
         (b"0 20 30 28 re W n ", {}),
         (b"0 0 m 64 48 l 0 48 l W n ", {}),
         (b"1 0 0 rg 0 0 64 48 re f .5 0 0 .5 4 4 cm ", {}),

@@ -166,6 +166,12 @@ def test_a_transparent_palette_entry_becomes_alpha(here, printed):
     assert np.array_equal(only(here / "a.png").alpha == 0, np.asarray(printed()) == 235)
 
 
+@pytest.mark.parametrize("mode", ["L", "RGB"])
+def test_a_transparent_colour_becomes_alpha(here, printed, mode):
+    printed().convert(mode).save(here / "a.png", transparency=235 if mode == "L" else (235,) * 3)
+    assert np.array_equal(only(here / "a.png").alpha == 0, np.asarray(printed()) == 235)
+
+
 def test_thumbnails_and_previews_are_not_pages(here, printed, coloured):
     with tifffile.TiffWriter(here / "a.tif") as tiff:
         tiff.write(np.zeros((8, 8), np.uint8), subfiletype=1)

@@ -21,6 +21,7 @@ POINTS_AN_INCH = 72
 UNSCANNED_DPI = 150  # for a blank or typeset page in a file that has no scan to take a resolution from
 NOT_A_SCAN = "it is not a scanned page"
 NOTICEABLE = 0.01  # of a page; a missing logo or form is passed over, as viewers do
+FINEST_INSET_DPI = 601  # a small scan that is finer than this is drawn at the resolution of the others
 LETTER = Rectangle(0, 0, 612, 792)  # what viewers show for a page without a size
 
 _opened = KeptOpen(opened)
@@ -58,11 +59,17 @@ class Layout:
         found = (one for one in self.page.obj.get("/Annots", ()) if isinstance(one, pikepdf.Dictionary))
         return [one for one in found if one.get("/Subtype") not in (Name.Link, Name.Popup)]
 
-    def shown_grid(self, dpi: Dpi) -> Grid:
-        """Upright pixels over the page, in line with those of its largest scan."""
+    @cached_property
+    def finest_scan(self) -> Scan:
+        """The one that gives the whole page its resolution."""
+        dpi = [min(self.resolution(scan.grid)[0]) for scan in self.scans]
+        return self.scans[dpi.index(max(one for one in dpi if one <= max(dpi[0], FINEST_INSET_DPI)))]
+
+    def shown_grid(self, dpi: Dpi = (UNSCANNED_DPI, UNSCANNED_DPI)) -> Grid:
+        """Upright pixels over the page, in line with those of its finest scan."""
         matrix = self.to_inches @ Matrix().scaled(*dpi)
         if self.scans:
-            scan = self.scans[0].grid
+            scan = self.finest_scan.grid
             dpi, orientation = self.resolution(scan)
             matrix = self.to_inches @ Matrix().scaled(*(dpi[::-1] if orientation.transpose else dpi))
             across, up = (scan.placement @ matrix).transform((0, 0))
@@ -147,13 +154,13 @@ def _page_header(blank: Header, layout: Layout) -> list[Header]:
     has_text = any(mark.kind in ("text", "hidden text") for mark in layout.content.marks)
     blank = replace(blank, notes=blank.notes + ("its text can be searched only in a PDF output",) * has_text)
     if not layout.scans:
-        grid = layout.shown_grid((UNSCANNED_DPI, UNSCANNED_DPI))
+        grid = layout.shown_grid()
         return [replace(blank, stored_size=grid.size, stored_dpi=(UNSCANNED_DPI, UNSCANNED_DPI), problem=NOT_A_SCAN)]
     header = _scan_header(blank, layout, layout.scans[0])
     if layout.window:
         return [replace(header, stored_size=Grid.over(layout.window[1], Matrix()).size)]
-    size = layout.shown_grid((UNSCANNED_DPI, UNSCANNED_DPI)).size
-    return [replace(header, stored_size=size, stored_dpi=header.dpi, orientation=Orientation())]
+    header = replace(header, stored_dpi=_scan_header(blank, layout, layout.finest_scan).dpi, orientation=Orientation())
+    return [replace(header, stored_size=layout.shown_grid().size)]
 
 
 def _at_usual_resolution(headers: list[Header]) -> list[Header]:

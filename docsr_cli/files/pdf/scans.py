@@ -4,8 +4,10 @@ A copier may store one scan as strips or tiles, or in layers: coarse paper under
 """
 
 import math
+from bisect import bisect_left
 from dataclasses import dataclass
 from functools import cached_property, reduce
+from itertools import accumulate
 
 import pikepdf
 from pikepdf import Matrix, Rectangle
@@ -18,7 +20,8 @@ SCAN_COVERAGE = 0.5  # on a typeset page, images that cover less are illustratio
 LOGO_COVERAGE = 0.1  # the same beside drawings or a caption; also of a page's largest scan, for its other images
 CAPTION_LETTERS = 200  # a scanning app's line, a page number or a Bates stamp has fewer bytes
 BACKDROP_DRAWINGS = 8  # so few under a scan are fills and frames
-LAYER_COVERAGE = 0.25  # of a scan; a smaller picture on it at another resolution is a logo or a signature
+LAYER_COVERAGE = 0.25  # of a scan; less, at another resolution, is a logo, a stamp or a signature
+SPECK_COVERAGE = 0.02  # of a scan's images
 SMALLEST_SCAN = 8  # pixels on the longer side; smaller images are fills and rules
 MOST_SCANS = 32  # on one page
 GAP_PX = 1.5  # strips' places are rounded, and may leave so much between them
@@ -49,9 +52,12 @@ class Scan:
 
     @cached_property
     def finest(self) -> Mark:
-        """Of those that are equally fine, the largest."""
-        best = max(map(_density, self.members))
-        return max((mark for mark in self.members if _density(mark) > 0.95 * best), key=lambda mark: area(bounds(mark)))
+        """Of those that are equally fine, the largest. A speck of a finer image does not count."""
+        ordered = sorted(self.members, key=_density, reverse=True)
+        covered = list(accumulate(_area_of(mark.state.matrix) for mark in ordered))
+        best = _density(ordered[bisect_left(covered, SPECK_COVERAGE * covered[-1])])
+        alike = (mark for mark in ordered if math.isclose(_density(mark), best, rel_tol=0.05))
+        return max(alike, key=lambda mark: area(bounds(mark)))
 
     @cached_property
     def grid(self) -> Grid:
@@ -119,11 +125,11 @@ def find_scans(marks: list[Mark], box: Rectangle) -> list[Scan]:
     scans: list[Scan] = []
     for left in runs:
         while left and len(scans) < MOST_SCANS:
-            members = _gathered(max(left, key=lambda mark: _shown_area(mark, box)), left)
+            members = _gathered(max(left, key=lambda mark: _shown_area(mark, box)), left, is_alone=not scans)
             scans.append(Scan([mark for mark in left if mark in members]))
             left = [mark for mark in left if mark not in members]
     scans = sorted((scan for scan in scans if max(scan.grid.size) >= SMALLEST_SCAN), key=lambda scan: -scan.area)
-    return [scan for scan in scans if scan.area >= LOGO_COVERAGE * scans[0].area]
+    return [scan for scan in scans if scan.area >= LOGO_COVERAGE * scans[0].area or _is_only_letters(scan.finest)]
 
 
 def to_pixels(mark: Mark) -> Matrix:
@@ -139,24 +145,31 @@ def area(box: Rectangle) -> float:
     return box.width * box.height
 
 
-def _gathered(seed: Mark, candidates: list[Mark]) -> set[Mark]:
-    """The seed, and its strips, tiles and layers."""
+def _gathered(seed: Mark, candidates: list[Mark], *, is_alone: bool) -> set[Mark]:
+    """The seed, and its strips, tiles and layers. `is_alone` says that no other scan can lie between its parts."""
     matrix, members, count = to_pixels(seed), {seed}, 0
     boxes = {mark: (mark.state.matrix @ matrix).transform(UNIT_SQUARE) for mark in candidates}
-    union = boxes[seed]
+    union, letters = boxes[seed], [mark for mark in candidates if _has_letters(mark)]
+    letter_density = max(map(_density, letters), default=0)
     while len(members) > count:
         count = len(members)
+        is_layered = sum(area(overlap(boxes[mark], union)) for mark in letters) > LAYER_COVERAGE * area(union)
         for mark in (mark for mark in candidates + candidates[::-1] if mark not in members):
-            box = boxes[mark]
+            box, shared = boxes[mark], area(overlap(boxes[mark], union))
             gap = max(box.llx - union.urx, union.llx - box.urx, box.lly - union.ury, union.lly - box.ury)
             is_as_fine = math.isclose(_density(mark), _density(seed), rel_tol=0.1)
-            is_strip = gap < GAP_PX and is_as_fine
-            is_layer = area(overlap(box, union)) > (0 if _has_letters(mark) else LAYER_COVERAGE * area(union))
-            is_more_letters = is_as_fine and _has_letters(mark) and _has_letters(seed)
+            is_strip = is_as_fine and gap < GAP_PX
+            is_layer = shared > (0 if is_layered and _density(mark) <= letter_density else LAYER_COVERAGE * area(union))
+            is_more_letters = is_alone and is_as_fine and _has_letters(mark) and _has_letters(seed)
             if is_strip or is_layer or is_more_letters:
                 members.add(mark)
                 union = _union(union, box)
     return members
+
+
+def _is_only_letters(mark: Mark) -> bool:
+    """Whether its detail is all in a 1-bit shape."""
+    return images.is_stencil(mark.image) or (_has_letters(mark) and _finest_size(mark) != images.size(mark.image))
 
 
 def _has_letters(mark: Mark) -> bool:
