@@ -276,7 +276,8 @@ def test_stamps_on_a_scan_do_not_make_it_a_layered_page(pdf, upscale, printed):
     images = {name: add_image(pdf, bits, ImageMask=True) for name in "AB"}
     add_page(pdf, FULL_PAGE + stamps, Scan=add_image(pdf, printed().tobytes()), **images)
     upscale()
-    assert widths("out.pdf") == [128] * 3 and read_headers(Path("in.pdf"))[0].dpi == (288, 288)
+    assert [header.size for header in read_headers(Path("out.pdf"), in_place=True)] == [(128, 96)] * 3
+    assert read_headers(Path("in.pdf"))[0].dpi == (288, 288)
 
 
 def test_a_picture_among_the_layers_is_part_of_the_page(pdf, fast, printed, coloured):
@@ -285,7 +286,7 @@ def test_a_picture_among_the_layers_is_part_of_the_page(pdf, fast, printed, colo
     add_page(pdf, drawing + b"16 0 0 12 40 30 cm /Picture Do", Picture=picture, **layers)
     pdf.save("in.pdf")
     fast("in.pdf -o out.pdf --mode bilevel")
-    assert widths("out.pdf") == [512]
+    assert widths("out.pdf") == [512] and as_shown(Path("out.pdf"))[0].bits == 1
 
 
 def test_text_under_a_see_through_image_stays_text(pdf, upscale, printed):
