@@ -44,7 +44,7 @@ class Console:
                 if self._running.as_json:
                     click.echo(_json_line(record), err=self._plan.prints_to_stderr)
                 elif not record.error or record.rmse is not None or self._running.dry_run:
-                    place = f"{record.output or record.input}{f', page {position}' if is_joined else page}"
+                    place = f"{record.output or record.input}{f', page {position}' if len(records) > 1 else ''}"
                     click.echo(printable(f"{place}: {self._figures(record)}"), err=self._plan.prints_to_stderr)
 
     def close(self) -> None:

@@ -105,11 +105,14 @@ def test_join_takes_folders_of_frames(here, docsr, printed):
     ("source", "options", "written"),
     [("pdf", "-o out/", "pdf"), ("pdf", "-o out/book.png", "png"), ("tif", "-o out --format png", "png")],
 )
-def test_split_numbers_the_files_by_page(book, fast, source, options, written):
+def test_split_numbers_the_files_by_page(book, docsr, fast, source, options, written):
     book(f"book.{source}")
     fast(f"book.{source} {options} --split --pages 2")
     result = fast(f"book.{source} {options} --split --pages 2-3")
     assert lines(result, "page", "status") == [(2, "skipped"), (3, "done")]
+    assert docsr(f"upscale-single book.{source} {options} --split --pages 3 --method fast").stdout.startswith(
+        f"out/book-0003.{written}: skipped"
+    )
     found = {path.name: pages_in(path) for path in Path("out").iterdir()}
     assert found == {f"book-0002.{written}": [2], f"book-0003.{written}": [3]}
 
