@@ -20,7 +20,7 @@ from docsr_cli.image.page import Header, Page, known_dpi
 SETTINGS = ((95, "4:4:4"), (90, "4:4:4"), (90, "4:2:0"), (85, "4:2:0"), (75, "4:2:0"), (60, "4:2:0"), (45, "4:2:0"))
 FULL_CHROMA_QUALITY = 90  # a --quality below it also halves the chroma, as encoders usually do
 START, END = b"\xff\xd8", b"\xff\xd9"
-SCAN, LINE_COUNT, COMMENT = 0xDA, 0xDC, 0xFE
+TABLES, SCAN, LINE_COUNT, COMMENT = 0xC4, 0xDA, 0xDC, 0xFE
 APP0, APP1, APP2, APP13, APP14, APP15 = 0xE0, 0xE1, 0xE2, 0xED, 0xEE, 0xEF
 FRAMES = {0xC0, 0xC1, 0xC2, 0xC3, 0xC5, 0xC6, 0xC7, 0xC9, 0xCA, 0xCB, 0xCD, 0xCE, 0xCF}
 SEQUENTIAL = {0xC0, 0xC1}
@@ -33,6 +33,7 @@ ICC, PHOTOSHOP, IPTC = b"ICC_PROFILE\0", b"Photoshop 3.0\0", b"8BIM\4\4"
 LONGEST_BODY = 65533
 TALLEST = 65500  # a sheet feeder that does not know the height yet writes 0, or more than this
 HOLE = bytes(64)  # so many zeros in the coded data are a blank area or a hole, and only a hole leaves bytes over
+INNER_HOLE = re.compile(rb"(?<!\0)\0{256,}+[^\xff]")  # padding is followed by a marker
 
 
 @dataclass(frozen=True)
@@ -58,6 +59,9 @@ def read_headers(blank: Header) -> list[Header]:
         _iptc(b"".join(_bodies(segments, APP13, PHOTOSHOP))),
         {"Comment": b"\n".join(_bodies(segments, COMMENT, b""))},
     )
+    is_measured = 0 < _frame(segments)[0][1] <= TALLEST or any(one.marker == LINE_COUNT for one in segments)
+    if not is_measured and segments[-1].coded + END not in data:
+        raise ValueError("it has neither a height nor an end")
     size, _ = _frame(_essentials(segments))
     return [described(replace(blank, stored_size=size, stored_dpi=dpi, coding="lossy"), fields)]
 
@@ -78,10 +82,11 @@ def checked(data: bytes, height: int | None = None) -> bytes:
     stored = list(_segments(data))
     segments = _essentials(stored, height)
     complaint = _complaint(segments)
-    if (stray := STRAY_BYTES.search(complaint)) and _frame(segments)[0][1] < _frame(stored)[0][1]:
-        complaint = ""  # they are the rows beyond the true height
-    elif stray:
-        complaint = _behind_stray_bytes(segments, int(stray[1]), stray[2])
+    if stray := STRAY_BYTES.search(complaint):
+        is_cropped = _frame(segments)[0][1] < _frame(stored)[0][1] and not _complaint(stored)
+        complaint = "" if is_cropped else _behind_stray_bytes(segments, int(stray[1]), stray[2])
+    if _zeros_are_noise(segments) and any(INNER_HOLE.search(one.coded) for one in segments if HOLE in one.coded):
+        complaint = "a part of it is missing"
     if LOSSES.search(complaint):
         raise ValueError(f"its JPEG data has lost pixels: {complaint.rpartition(': ')[2]}")
     return _joined(segments)
@@ -207,6 +212,14 @@ def _complaint(segments: list[Segment]) -> str:
     except ValueError as error:
         return str(error)
     return ""
+
+
+def _zeros_are_noise(segments: list[Segment]) -> bool:
+    """Whether zero bits stand for anything but the end of a block, so that no blank area is coded as a run of them."""
+    tables = b"".join(_bodies(segments, TABLES, b""))
+    while len(tables) > 17 and tables[0] != 0x10:  # the first for AC coefficients: its class, 16 counts, its symbols
+        tables = tables[17 + sum(tables[1:17]) :]
+    return _frame(segments)[1] in SEQUENTIAL and len(tables) > 17 and tables[17] != 0
 
 
 def _behind_stray_bytes(segments: list[Segment], count: int, marker: str) -> str:

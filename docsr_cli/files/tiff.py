@@ -2,8 +2,9 @@
 
 import logging
 import math
+import warnings
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -11,7 +12,7 @@ from typing import Any
 import imagecodecs
 import numpy as np
 import tifffile
-from PIL import TiffImagePlugin
+from PIL import Image, TiffImagePlugin
 from PIL.ExifTags import Base as Tag
 from PIL.TiffImagePlugin import IFDRational, ImageFileDirectory_v2
 from PIL.TiffTags import ASCII, BYTE, LONG, LONG8, UNDEFINED
@@ -20,7 +21,7 @@ from tifffile import COMPRESSION, EXTRASAMPLE, PHOTOMETRIC
 from docsr_cli.files import group4, jpeg
 from docsr_cli.files.encoded import Compression, EncodedPage
 from docsr_cli.files.kept_open import KeptOpen
-from docsr_cli.files.metadata import EXIF_TAGS, TEXT_TAGS, WINDOWS_TAGS, Fields, described, to_tags
+from docsr_cli.files.metadata import TEXT_TAGS, WINDOWS_TAGS, Fields, described, to_tags
 from docsr_cli.files.palettes import indexed
 from docsr_cli.files.png import FAST_DEFLATE, PALETTE_DEFLATE
 from docsr_cli.files.samples import from_palette, from_samples, full_range, to_samples, unsupported
@@ -30,6 +31,7 @@ from docsr_cli.image.page import Coding, Header, Page
 logging.getLogger("tifffile").addHandler(logging.NullHandler())  # it logs each odd tag; what matters is raised here
 CHANNELS = {PHOTOMETRIC.MINISWHITE: 1, PHOTOMETRIC.MINISBLACK: 1, PHOTOMETRIC.RGB: 3, PHOTOMETRIC.SEPARATED: 4}
 CODECS = {"deflate": COMPRESSION.ADOBE_DEFLATE, "group4": COMPRESSION.CCITTFAX4, "jpeg": COMPRESSION.JPEG}
+JPEG_CODINGS = (COMPRESSION.JPEG, COMPRESSION.OJPEG)
 XMP_TAG, IPTC_TAG, STAMP_TAG = 700, 33723, 65111  # the last is in the range that is free for private use
 BIG_BYTES = 2**32 - 2**26  # beyond this, with room for the tags, offsets need BigTIFF
 STRIP_BYTES = 1 << 22
@@ -171,17 +173,25 @@ def _header(blank: Header, page: Any) -> Header:
         value = page.tags.valueof(code)
         is_ratio = value is not None and page.tags[code].dtype in (5, 10)
         tags[code] = IFDRational(*map(int, value[:2])) if is_ratio else value
-    with suppress(AttributeError):  # there is no Exif directory, or tifffile could not read it
-        details = page.tags.valueof(Tag.ExifOffset)
-        tags[Tag.ExifOffset] = {code: details.get(tifffile.TIFF.EXIF_TAGS.get(code, "")) for code in EXIF_TAGS}
+    if Tag.ExifOffset in page.tags:
+        tags[Tag.ExifOffset] = _exif_directory(page.parent, page.tags[Tag.ExifOffset].valueoffset)
     coding: Coding = "palette" if page.photometric == PHOTOMETRIC.PALETTE else "lossless"
     header = replace(
         blank,
         stored_size=(page.imagewidth, page.imagelength),
         stored_bytes=sum(page.databytecounts),
-        coding="lossy" if page.compression in (COMPRESSION.JPEG, COMPRESSION.OJPEG) else coding,
+        coding="lossy" if page.compression in JPEG_CODINGS else coding,
     )
     return described(header, Fields(tags, stored(XMP_TAG), stored(IPTC_TAG)))
+
+
+def _exif_directory(tiff: Any, offset: int) -> dict[int, Any]:
+    """As it is stored; tifffile would turn a comment into ASCII."""
+    exif = Image.Exif()
+    exif.endian, exif.bigtiff = tiff.byteorder, tiff.is_bigtiff
+    with warnings.catch_warnings(action="ignore"):  # Pillow warns of a bad entry, and gives the others
+        exif.load_from_fp(tiff.filehandle, offset)
+        return dict(exif)
 
 
 def _check_extent(page: Any, name: str) -> None:
@@ -196,7 +206,8 @@ def _check_extent(page: Any, name: str) -> None:
 
 def _check_strips(page: Any) -> None:
     """For the codings whose decoders pass over damage."""
-    if page.compression not in (COMPRESSION.CCITTFAX4, COMPRESSION.JPEG):
+    is_subsampled = page.photometric == PHOTOMETRIC.YCBCR and page.compression not in JPEG_CODINGS
+    if page.compression not in (COMPRESSION.CCITTFAX4, COMPRESSION.JPEG) and not is_subsampled:
         return
     for code, index in page.parent.filehandle.read_segments(page.dataoffsets, page.databytecounts):
         rows = page.tilelength or min(page.rowsperstrip, page.imagelength - index * page.rowsperstrip)
@@ -205,6 +216,10 @@ def _check_strips(page: Any) -> None:
         elif code and page.compression == COMPRESSION.CCITTFAX4 and rows > 0:
             code = bytes(imagecodecs.bitorder_decode(code)) if page.fillorder == 2 else code
             group4.check(code, page.tilewidth or page.imagewidth, rows)
+        elif code and is_subsampled and page.planarconfig == tifffile.PLANARCONFIG.CONTIG:
+            luma_bytes = rows * (page.tilewidth or page.imagewidth)
+            if len(tifffile.TIFF.DECOMPRESSORS[page.compression](code)) < luma_bytes:
+                raise ValueError(f"strip {index + 1} is incomplete")
 
 
 def _needs_libtiff(page: Any) -> bool:

@@ -7,6 +7,7 @@ from PIL import Image, IptcImagePlugin, PngImagePlugin
 from docsr_cli.files.reading import read_headers
 
 CAPTION, DATE, AUTHOR, SOFTWARE, COPYRIGHT, EXIF, TAKEN, GPS = 270, 306, 315, 305, 33432, 0x8769, 36867, 0x8825
+REMARK, UNICODE = 37510, b"UNICODE\0" + "Ж 12".encode("utf-16-be")
 TEXTS = {CAPTION: "MS 12/3, f. 4", DATE: "1999:01:02 03:04:05", SOFTWARE: "Scan 2", COPYRIGHT: "Parish archive"}
 XMP = b"""<x:xmpmeta xmlns:x="adobe:ns:meta/"><rdf:RDF xmlns:rdf="http://www.w3.org/1999/02/22-rdf-syntax-ns#">
 <rdf:Description xmlns:e="http://ns.adobe.com/exif/1.0/" xmlns:xmp="http://ns.adobe.com/xap/1.0/"
@@ -18,7 +19,10 @@ XMP = b"""<x:xmpmeta xmlns:x="adobe:ns:meta/"><rdf:RDF xmlns:rdf="http://www.w3.
 @pytest.fixture
 def tagged(here, coloured):
     exif = Image.Exif()
-    exif.update(TEXTS | {AUTHOR: "Zoë".encode(), EXIF: {TAKEN: "1998:07:06 05:04:03"}, GPS: {1: "N", 2: (51, 30, 0)}})
+    exif.update(
+        TEXTS
+        | {AUTHOR: "Zoë".encode(), EXIF: {TAKEN: "1998:07:06 05:04:03", REMARK: UNICODE}, GPS: {1: "N", 2: (51, 30, 0)}}
+    )
     coloured.save("in.jpg", exif=exif, xmp=XMP, comment="A remark", dpi=(300, 300))
 
 
@@ -33,7 +37,7 @@ def test_metadata_survives_each_format(tagged, fast, suffix, options):
         with Image.open(name) as out:
             exif, xmp = out.getexif(), out.info["xmp"]
             assert {tag: exif[tag] for tag in TEXTS} == TEXTS and exif[AUTHOR].encode("latin-1").decode() == "Zoë"
-            assert exif.get_ifd(EXIF)[TAKEN] == "1998:07:06 05:04:03" and GPS not in exif
+            assert exif.get_ifd(EXIF) == {TAKEN: "1998:07:06 05:04:03", REMARK: UNICODE} and GPS not in exif
             assert b"Ledger" in xmp and b">Scan 2<" in xmp
             assert not any(word in xmp for word in (b"GPS", b"Thumbnails", b"Orientation"))
 

@@ -12,7 +12,7 @@ import tifffile
 from PIL import Image, ImageCms, ImageOps, PngImagePlugin
 
 from docsr_cli.errors import DocsrError
-from docsr_cli.files import group4
+from docsr_cli.files import group4, jpeg
 from docsr_cli.files.boxes import box
 from docsr_cli.files.reading import read_headers, read_page
 
@@ -237,6 +237,24 @@ def test_a_jpeg_that_has_lost_pixels_is_an_error(here, printed, loss, options):
             pages(here / name)
 
 
+@pytest.mark.parametrize("loss", ["cut", "zeroed"])
+def test_a_sheet_feeders_jpeg_can_lose_pixels_too(here, printed, loss):
+    data = with_height(as_jpeg(printed(304, 304), optimize=True), 65535)[:-2] + b"\xff\xdc\0\4\1\x30\xff\xd9"
+    (here / "a.jpg").write_bytes(data[:9000] if loss == "cut" else LOSSES["zeroed middle"](data))
+    with pytest.raises(DocsrError, match="damaged"):
+        pages(here / "a.jpg")
+
+
+def test_a_hole_of_any_length_is_found_and_a_blank_area_is_not_one(here, printed):
+    data = as_jpeg(printed(300, 300).convert("RGB"), quality=90)
+    for length in range(300, 2000, 100):
+        with pytest.raises(ValueError, match="lost pixels"):
+            jpeg.decode(data[:3000] + bytes(length) + data[3000 + length :])
+    page = Image.new("L", (1200, 1200), 255)
+    page.paste(printed(), (1100, 1100))
+    assert bytes(1000) in (data := as_jpeg(page, optimize=True)) and jpeg.decode(data).size == page.size
+
+
 QUIRKS = {
     "stray bytes between markers": lambda data: data.replace(b"\xff\xdb", b"stray\xff\xdb", 1),
     "padding before the end": lambda data: data[:-2] + bytes(500) + data[-2:],
@@ -286,6 +304,9 @@ def test_old_style_jpeg_and_subsampled_ycbcr_tiff(here, coloured, looks_like):
     (here / "raw.tif").write_bytes(raw_tiff(packed, usual | {259: 1}))
     for name in ("old.tif", "ycbcr.tif", "raw.tif"):
         assert looks_like(Image.fromarray(only(here / name).pixels), coloured, 4)
+    (here / "ycbcr.tif").write_bytes(raw_tiff(zlib.compress(packed[:2000]), usual | {259: 8}))
+    with pytest.raises(DocsrError, match="incomplete"):
+        pages(here / "ycbcr.tif")
 
 
 def test_odd_but_readable_tiff_tags(here, coloured):

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import warnings
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from itertools import groupby
@@ -146,7 +147,9 @@ def _follow(pdf: pikepdf.Pdf, stream: Any, route: tuple[Node, ...], state: State
     def resource(category: str, name: Any) -> Any:
         return _dictionary(resources.get(category)).get(name) if isinstance(name, Name) else None
 
-    for instruction in pikepdf.parse_content_stream(stream):
+    with warnings.catch_warnings(action="ignore"):  # of operands left over at the end, which viewers drop too
+        instructions = pikepdf.parse_content_stream(stream)
+    for instruction in instructions:
         name, operands = str(instruction.operator), list[Any](instruction.operands)
         if name == "Q":
             route, state = saved.pop() if saved else (route, state)
