@@ -6,7 +6,7 @@ import os
 import pickle
 import shutil
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path, PurePath
 from typing import Any
 
@@ -28,9 +28,12 @@ class PageResult:
 
 @contextmanager
 def checkpoint(output: Path, stamp: Stamp) -> Iterator[Path | None]:
-    """A folder for the pages, which outlives only a run that is stopped. None if another run is using it."""
+    """A folder for the pages, which outlives only a run that is stopped. None if it is somebody else's."""
     root = _root(output)
-    with about(output), claim(root) as is_ours:
+    with about(output), ExitStack() as stack:
+        is_ours = False
+        with suppress(PermissionError):  # another user's run left it
+            is_ours = not root.is_symlink() and stack.enter_context(claim(root))
         if not is_ours:
             yield None
             return

@@ -18,7 +18,7 @@ from docsr_cli.batch.worker import SHARE, THREADS, Task
 from docsr_cli.errors import DocsrError
 from docsr_cli.settings import memory_limit, usable_cores
 
-MOST_SLOTS = 400  # each document under way holds up to two locks, and a process may commonly open 1024 files
+MOST_SLOTS = 400  # each document under way has a thread, and holds up to two locks
 WORKER_BYTES = 700 * 2**20  # what a worker needs for an ordinary page; under a memory limit, fewer run at once
 WORKER_ENVIRONMENT = {
     # The core brings its own threads, so that --jobs is the whole budget.

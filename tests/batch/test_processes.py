@@ -106,6 +106,13 @@ def test_ctrl_c_leaves_only_whole_files(archive, command, start, wait_until):
     assert left.items() < contents(archive / "expected").items()
 
 
+def test_workers_are_not_held_to_a_low_limit_on_open_files(archive, command, start):
+    run = start(
+        "sh", "-c", 'ulimit -Sn 20 && exec "$@"', "sh", *command, *FAST, "scans/5-book.tif", "-o", "few/", "-j2"
+    )
+    assert run.communicate() and run.returncode == 0
+
+
 def test_runs_side_by_side_share_a_folder(archive, command, start):
     runs = [start(*command, *FAST, "scans", "-o", "shared", "--jobs", "1") for _ in range(2)]
     assert [(run.communicate() and run.returncode) for run in runs] == [0, 0]

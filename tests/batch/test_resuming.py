@@ -67,6 +67,16 @@ def test_another_run_in_the_folder_leaves_them(book, begun, fast, printed):
     assert begun[4:] == [3, 4]
 
 
+def test_a_link_in_the_folders_place_is_not_followed(here, book, begun, fast):
+    book("tif")
+    fast("book.tif -o out/", code=130)
+    (kept,) = here.glob("out/.docsr-*")
+    kept.symlink_to(kept.rename(here / "elsewhere"))
+    (here / "elsewhere/precious").mkdir()
+    fast("book.tif -o out/")
+    assert begun[3:] == [1, 2, 3, 4] and (here / "elsewhere/precious").exists()
+
+
 class Planted:
     def __reduce__(self):
         return os.mkdir, ("planted",)
