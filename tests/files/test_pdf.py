@@ -348,6 +348,26 @@ def test_trailing_zeros_and_a_name_that_is_not_utf_8(pdf, fast, printed):
     assert read_headers(Path(name, f"{name}.pdf"))[0].size == (128, 96)
 
 
+@pytest.mark.parametrize("encryption", [None, pikepdf.Encryption(owner="secret", user="")])
+@pytest.mark.parametrize(("pages", "count"), [("2", 1), ("3", 1), ("2-3", 2)])
+def test_chosen_pages_leave_the_others_images_behind(pdf, fast, printed, pages, count, encryption):
+    drawing, strips = add_strips(pdf, np.asarray(printed()))
+    images = strips | {name: add_image(pdf, printed().tobytes()) for name in ("Secret", "Scan")}
+    for content in (FULL_PAGE.replace(b"Scan", b"Secret"), FULL_PAGE, drawing):
+        add_page(pdf, content + HIDDEN_TEXT, **images)
+    with pdf.open_outline() as outline:
+        outline.root.append(pikepdf.OutlineItem("First", 0))
+    pdf.docinfo.Title = "Minutes"
+    pdf.save("in.pdf", encryption=encryption)
+    fast(f"in.pdf -o out.pdf --pages {pages}")
+    with pikepdf.open("out.pdf") as out:
+        assert [one.Width for one in out.objects if isinstance(one, pikepdf.Stream) and "/Width" in one] == [
+            128
+        ] * count
+        assert (out.docinfo.Title, out.is_encrypted) == ("Minutes", bool(encryption))
+    assert [text for _, text, _ in shown("out.pdf")] == ["hidden words"] * count
+
+
 def test_a_file_is_opened_once_for_all_its_pages(pdf, here, printed, monkeypatch):
     for seed in range(5):
         add_page(pdf, FULL_PAGE, Scan=add_image(pdf, printed(seed=seed).tobytes()))

@@ -12,6 +12,7 @@ from pikepdf.models.metadata import decode_pdf_date, encode_pdf_date
 from PIL.ExifTags import Base as Tag
 
 from docsr_cli.errors import DocsrError
+from docsr_cli.files.kept_open import KeptOpen
 from docsr_cli.files.metadata import Fields
 from docsr_cli.image.page import Metadata
 
@@ -32,6 +33,9 @@ def opened(path: Path) -> Iterator[pikepdf.Pdf]:
         raise DocsrError("the PDF needs a password; remove it first, for example with qpdf --decrypt") from error
     except pikepdf.PdfError as error:
         raise ValueError(str(error).rpartition(": ")[2]) from error
+
+
+kept_open = KeptOpen(opened)
 
 
 def check_end(path: Path) -> None:

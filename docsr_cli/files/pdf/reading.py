@@ -9,11 +9,10 @@ from typing import Any
 import pikepdf
 from pikepdf import Matrix, Name, Rectangle
 
-from docsr_cli.files.kept_open import KeptOpen
 from docsr_cli.files.metadata import described
 from docsr_cli.files.pdf import images
 from docsr_cli.files.pdf.content import Mark, cut_after, overlap, read_content
-from docsr_cli.files.pdf.document import check_end, opened, read_fields
+from docsr_cli.files.pdf.document import check_end, kept_open, read_fields
 from docsr_cli.files.pdf.scans import Grid, Scan, area, bounds, find_scans, to_pixels
 from docsr_cli.image.page import Dpi, Header, Orientation, Page, known_dpi
 
@@ -23,8 +22,6 @@ NOT_A_SCAN = "it is not a scanned page"
 NOTICEABLE = 0.01  # of a page; a missing logo or form is passed over, as viewers do
 FINEST_INSET_DPI = 601  # a small scan that is finer than this is drawn at the resolution of the others
 LETTER = Rectangle(0, 0, 612, 792)  # what viewers show for a page without a size
-
-_opened = KeptOpen(opened)
 
 
 @dataclass
@@ -104,7 +101,7 @@ class Layout:
 
 def read_headers(blank: Header) -> list[Header]:
     check_end(blank.path)
-    with _opened(blank.path) as pdf:
+    with kept_open(blank.path) as pdf:
         if not blank.in_place:
             blank = described(blank, read_fields(pdf))
         describe = _scan_headers if blank.in_place else _page_header
@@ -114,7 +111,7 @@ def read_headers(blank: Header) -> list[Header]:
 
 
 def read_page(header: Header) -> Page:
-    with _opened(header.path) as pdf:
+    with kept_open(header.path) as pdf:
         layout = Layout(pdf, pdf.pages[header.page - 1])
         if header.in_place:
             return _read_scan(layout, layout.scans[header.index])
@@ -209,4 +206,4 @@ def _render(layout: Layout, marks: list[Mark], scans: list[Scan], grid: Grid, en
 
 def _count_as_held(drawn: list[Any]) -> None:
     """qpdf keeps the data of each stream that has been copied out for PDFium."""
-    _opened.held_bytes += sum(map(images.stored_bytes, drawn))
+    kept_open.held_bytes += sum(map(images.stored_bytes, drawn))

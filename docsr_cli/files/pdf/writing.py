@@ -4,7 +4,8 @@ import hashlib
 import io
 import json
 import os
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
+from contextlib import contextmanager
 from itertools import groupby
 from pathlib import Path
 from typing import Any
@@ -15,7 +16,7 @@ from pikepdf import Array, ContentStreamInstruction, Dictionary, Name, Operator
 from docsr_cli.files.encoded import EncodedPage
 from docsr_cli.files.pdf import images
 from docsr_cli.files.pdf.content import Node, erase, fresh_name, operator, read_content, substitute, written
-from docsr_cli.files.pdf.document import opened, write_fields
+from docsr_cli.files.pdf.document import kept_open, opened, write_fields
 from docsr_cli.files.pdf.reading import POINTS_AN_INCH, Layout
 from docsr_cli.files.pdf.scans import Scan
 from docsr_cli.image.page import Header
@@ -46,24 +47,22 @@ def write(pages: Sequence[EncodedPage], stamp_line: str, path: Path) -> None:
 def write_copy(
     source: Path, scans: Sequence[tuple[Header, EncodedPage]], stamp_line: str, path: Path, kept: Collection[int] | None
 ) -> list[str]:
-    with opened(source) as pdf:
-        store, pages = ImageStore(pdf), list(pdf.pages)
+    with _copied(source, kept) as (pdf, pages, find_image):
+        store = ImageStore(pdf)
         drawn = sorted((pair for pair in scans if not pair[0].shared_as), key=lambda pair: pair[0].page)
         for number, pairs in groupby(drawn, lambda pair: pair[0].page):
-            layout = Layout(pdf, pages[number - 1])
+            layout = Layout(pdf, pages[number])
             for header, encoded in pairs:
                 _draw_in_place(store.add(encoded), layout.scans[header.index])
             data, layout.page.obj.Resources = written(pdf, layout.content.root)
             layout.page.obj.Contents = pdf.make_stream(data)
-        if kept is not None:
-            _keep_only(pdf, pages, kept)
         for header, encoded in scans:
             if header.shared_as:
-                store.replace(pdf.get_object(header.shared_as), encoded)
+                store.replace(find_image(header.shared_as), encoded)
         was_signed = _remove_signatures(pdf)
         store.attach_data()
         needs_newer = any(page.bits == 16 or page.mask or page.layers for _, page in scans)
-        save(pdf, stamp_line, path, encryption=pdf.is_encrypted, min_version="1.5" if needs_newer else "1.3")
+        save(pdf, stamp_line, path, encryption=pdf.is_encrypted, min_version="1.5" if needs_newer or kept else "1.3")
     return ["the PDF was signed; its copy is unsigned"] * was_signed
 
 
@@ -177,17 +176,46 @@ def _draw_in_place(picture: Any, scan: Scan) -> None:
         erase(mark.route)
 
 
-def _keep_only(pdf: pikepdf.Pdf, pages: list[pikepdf.Page], numbers: Collection[int]) -> None:
-    """The others are emptied as well, since bookmarks and links still point to them."""
-    wanted, kept = set(numbers), []
-    for number, page in enumerate(pages, 1):
-        if number in wanted:
-            page.obj.Resources = written(pdf, read_content(pdf, page).root)[1]
-            kept.append(page.obj)
-        else:
-            for key in page.obj.keys():  # noqa: SIM118
-                del page.obj[key]
-    _set_pages(pdf, kept)
+@contextmanager
+def _copied(
+    source: Path, numbers: Collection[int] | None
+) -> Iterator[tuple[pikepdf.Pdf, dict[int, pikepdf.Page], Callable[[tuple[int, int]], Any]]]:
+    """A document to change, with only these pages; those by their old numbers; and a way to the source's objects."""
+    if numbers is not None and len(numbers) == 1:  # --split asks for every page so, and opening takes time for each
+        (number,) = numbers
+        with kept_open(source) as whole, pikepdf.new() as pdf:
+            if not whole.is_encrypted:  # only the document itself can be saved with its encryption
+                _drop_unused_images(whole, whole.pages[number - 1])
+                _copy_page(whole, number, pdf)
+                yield pdf, {number: pdf.pages[0]}, lambda objgen: pdf.copy_foreign(whole.get_object(objgen))
+                return
+    with opened(source) as pdf:
+        pages = dict(enumerate(pdf.pages, 1))
+        if numbers is not None:
+            for number in pages.keys() - set(numbers):  # emptied, since bookmarks and links still point to them
+                dropped = pages.pop(number).obj
+                for key in set(dropped.keys()):
+                    del dropped[key]
+            for page in pages.values():
+                _drop_unused_images(pdf, page)
+            _set_pages(pdf, [page.obj for page in pages.values()])
+        yield pdf, pages, pdf.get_object
+
+
+def _copy_page(whole: pikepdf.Pdf, number: int, pdf: pikepdf.Pdf) -> None:
+    """With what the document says about itself."""
+    pdf.add_pages_from(whole, [number - 1])
+    described = {key: whole.Root[key] for key in ("/Metadata", "/Lang", "/OutputIntents") if key in whole.Root}
+    copied: Any = pdf.copy_foreign(whole.make_indirect(Array([whole.docinfo, Dictionary(described)])))
+    pdf.docinfo = copied[0]
+    for key, value in copied[1].items():
+        pdf.Root[key] = value
+    kept_open.held_bytes += sum(map(images.stored_bytes, images.drawn_by(pdf.pages[0].Resources)))
+
+
+def _drop_unused_images(pdf: pikepdf.Pdf, page: pikepdf.Page) -> None:
+    """Some writers give every page the images of all."""
+    page.obj.Resources = written(pdf, read_content(pdf, page).root)[1]
 
 
 def _set_pages(pdf: pikepdf.Pdf, pages: list[Any]) -> None:
