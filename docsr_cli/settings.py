@@ -13,6 +13,7 @@ AUTO = "auto"  # as a scale: the one that each page's letters need
 SINGLE_METHODS = ("guided", "fast", "pruned", "map", "mmse", "mode", "nearest")  # the first is the default
 MULTI_METHODS = ("joint", "lms-dtv", "median-btv", "mean-tikhonov")
 PATCH_SIZE = 11  # fine pixels over which `lms-dtv` learns one set of weights, as in Omer (2010)
+COLOUR_FRAMES = 6  # the first frames, whose colours are used; more would cost memory for no visible gain
 MAX_BLUR, MAX_NOISE, MAX_TAPS = 4, 128, 101
 CGROUP = Path("/sys/fs/cgroup")
 

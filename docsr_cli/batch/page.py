@@ -20,8 +20,9 @@ from docsr_cli.finish.modes import black_and_white, greyed
 from docsr_cli.finish.resampling import eight_bit, resampled
 from docsr_cli.finish.transparency import on_white
 from docsr_cli.image.page import Page
-from docsr_cli.image.result import Result
+from docsr_cli.image.result import Result, places
 from docsr_cli.image.tiling import Workers
+from docsr_cli.settings import COLOUR_FRAMES
 
 UNMOVED_PX = 0.05
 
@@ -41,7 +42,7 @@ def process_page(task: PageTask, pipeline: Pipeline, folder: Path, workers: Work
             del result  # it holds the pixels, which finishing replaces
         page = _resized(page, geometry)
         if pipeline.operation.restores and (judged := legibility(on_white(page), on_white(scan), _worth(record))):
-            record = replace(record, legibility=judged.share, cause=judged.cause)
+            record = replace(record, legibility=judged.share, cause=record.cause or judged.cause)
         page = _finished(page, scan, task, pipeline)
     with about(task.output):
         is_unchanged = geometry.passes_through and not pipeline.finishing.changes_pixels
@@ -55,7 +56,8 @@ def process_page(task: PageTask, pipeline: Pipeline, folder: Path, workers: Work
 
 def read_frames(task: PageTask, pipeline: Pipeline) -> tuple[list[Page], Geometry]:
     """The decoded frames and the result's geometry, unless the output's format cannot hold that result."""
-    frames = [greyed(read_page(header), pipeline.finishing.mode) for header in task.frames]
+    modes = [pipeline.finishing.mode or (None if k < COLOUR_FRAMES else "gray") for k in range(len(task.frames))]
+    frames = [greyed(read_page(header), mode) for header, mode in zip(task.frames, modes, strict=True)]
     scan, kind = frames[0], FORMATS[task.format]
     geometry, sample = pipeline.operation.geometry(scan), scan.pixels[:1, :1]
     check_size(task.header, geometry.peak_pixels, pipeline.max_pixels)
@@ -89,14 +91,21 @@ def _measured(record: Record, result: Result, task: PageTask) -> Record:
     for header, report in zip(task.frames, result.frames, strict=False):
         name = f"{header.path}, page {header.page}" if in_one_file else str(header.path)
         shift = float(report.shift_px[0]), float(report.shift_px[1])
-        frames.append(FrameRecord(name, shift, float(report.turn_degrees), float(report.weight), report.left_out))
+        turn, weight = float(report.turn_degrees), float(report.weight)
+        frames.append(FrameRecord(name, shift, turn, weight, report.left_out, float(report.zoom), report.differs_at))
+    notes = [f"frame {frame.input} is left out: {frame.left_out}" for frame in frames if frame.left_out]
+    if boxes := result.differences:
+        notes.append(f"the frames differ {places(boxes)}; the output shows the first frame's marks there")
+    rows, columns = (side / result.scale for side in result.pixels.shape[:2])
     return replace(
         record,
         fit_rmse=float(result.fit_rmse),
         blur=float(result.blur),
         noise=float(result.noise),
         frames=tuple(frames),
-        notes=tuple(f"frame {frame.input} is left out: {frame.left_out}" for frame in frames if frame.left_out),
+        notes=tuple(notes),
+        cause="frames differ" if boxes else None,
+        differences=tuple((x / columns, y / rows, (x + w) / columns, (y + h) / rows) for x, y, w, h in boxes),
     )
 
 

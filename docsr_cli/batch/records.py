@@ -19,6 +19,8 @@ class FrameRecord:
     turn_degrees: float
     weight: float
     left_out: str | None
+    zoom: float = 1.0
+    differs_at: tuple[tuple[int, int, int, int], ...] = ()
 
 
 @dataclass(frozen=True)

@@ -112,7 +112,9 @@ def upscale_single(**values: Any) -> None:
     help="For lms-dtv: the fine pixels over which one set of weights is learned; 0 is the whole page.",
 )
 def upscale_multi(**values: Any) -> None:
-    """Join several scans of one page, in the geometry of the first.
+    """Join several scans or photographs of one page, in the geometry of the first.
+
+    The others sharpen what the first shows, and never change what it says.
 
     INPUTS are the frames of one page: files, one multi-page file, or a folder. A folder of
     subfolders is a batch. Several multi-page files are passes over one document.

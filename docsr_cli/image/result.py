@@ -11,7 +11,7 @@ Box = tuple[int, int, int, int]  # left, top, width and height, in pixels of the
 def places(boxes: Sequence[Box], most: int = 3) -> str:
     """Where the first few boxes are, for a message."""
     centres = ", ".join(f"({left + width // 2}, {top + height // 2})" for left, top, width, height in boxes[:most])
-    return f"at (x, y) = {centres}" + (f" and {len(boxes) - most} more places" if len(boxes) > most else "")
+    return f"at (x, y) = {centres}" + (f" and {len(boxes) - most} more" if len(boxes) > most else "")
 
 
 @dataclass(frozen=True)
@@ -44,6 +44,15 @@ class Result:
     misfit: Plane  # the same for each block of `MISFIT_BLOCK` input pixels a side
     pruning: tuple[PruningStep, ...] = ()
     frames: tuple[FrameReport, ...] = ()
+
+    @property
+    def differences(self) -> list[Box]:
+        """Where any frame differs from the first, the largest first, without boxes that are centred in a larger."""
+        kept: list[Box] = []
+        for x, y, w, h in sorted((b for frame in self.frames for b in frame.differs_at), key=lambda b: -b[2] * b[3]):
+            if not any(0 <= x + w / 2 - box[0] <= box[2] and 0 <= y + h / 2 - box[1] <= box[3] for box in kept):
+                kept.append((x, y, w, h))
+        return kept
 
 
 MISFIT_BLOCK = 16

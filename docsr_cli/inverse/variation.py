@@ -3,7 +3,6 @@
 import math
 from collections.abc import Callable, Sequence
 
-import cv2
 import numpy as np
 
 from docsr_cli.image.grid import WHITE, Plane, local_mean
@@ -60,7 +59,7 @@ def directional_weights(fine: Plane, strength: float) -> Plane:
     """
     shifts = directions(1)
     lengths = np.array([math.hypot(*shift) for shift in shifts], np.float32)[:, None, None]
-    rough = np.stack([local_mean(cv2.absdiff(difference(fine, shift), 0), PATCH) for shift in shifts])
+    rough = np.stack([local_mean(np.abs(difference(fine, shift)), PATCH) for shift in shifts])
     rough /= lengths
     rough += FLAT
     ease = np.reciprocal(np.square(rough, out=rough), out=rough)

@@ -7,14 +7,19 @@ from dataclasses import dataclass, replace
 import cv2
 import numpy as np
 
-from docsr_cli.image.grid import Plane, local_mean, smooth
+from docsr_cli.image.grid import WHITE, Plane, local_mean, smooth
 from docsr_cli.image.tiling import Tile, Window, scaled, tiles
-from docsr_cli.multi.lighting import expanded, reduced
+from docsr_cli.multi.lighting import Lit
+from docsr_cli.multi.planes import expanded, narrowed, reduced, square, widened
 
-SEED, GROW = 5.0, 3.0  # a difference starts at this many sigmas, and spreads through this many
+GROW, SEED, SURE = (
+    3.0,
+    4.3,
+    5.5,
+)  # sigmas: a difference spreads through the first, starts at the second, is told at the third
 EDGE_ERRORS = (0.012, 0.05)  # the sigma allowed beside print, over its contrast; it is learned within these bounds
 FAINTEST = 3.0  # grey levels; a smaller difference is no mark
-VISIBLE, PLAIN = 0.1, 0.25  # of the ink's contrast: a difference worth reporting, and one that can tell pages apart
+VISIBLE, PLAIN = 0.13, 0.25  # of the ink's contrast: a difference worth reporting, and one that can tell pages apart
 FEW_LETTERS, FEW_MARKS = 3.5, 6  # more letters replaced, or more separate marks added or missing, make another page
 SAME_SHAPE = 0.88  # a correlation from which two pieces of print are the same, though moved or washed out
 
@@ -25,6 +30,7 @@ class Lettering:
 
     height_px: float
     contrast: float
+    sign: int = -1  # 1 for light print on dark paper
 
     @property
     def compare_px(self) -> float:
@@ -36,18 +42,23 @@ class Lettering:
         """Half a letter, the grain of all that is fitted locally."""
         return 2 * max(round(self.height_px / 4), 2)
 
+    def ink_in(self, piece: Plane) -> Plane:
+        """How far each pixel of a small piece of the page is from its paper, towards the ink."""
+        return np.maximum(self.sign * piece - np.percentile(self.sign * piece, 30), 0)
+
 
 def lettering(grey: Plane, noise: float) -> Lettering:
     """From the page's connected marks. At a low resolution those are words, so the shorter side is the height."""
-    page = smooth(grey, 0.6)
-    marks = page - expanded(cv2.medianBlur(reduced(page, 8), 5), page.shape, 8)
-    low, high = np.percentile(marks[::2, ::2], [0.5, 99.5])
-    marks *= -1 if -low > high else 1
+    step = math.ceil(math.sqrt(grey.size / 3e6))
+    page = smooth(reduced(grey, step), 0.6)
+    marks = page - cv2.medianBlur(page.clip(0, WHITE).astype(np.uint8), 25)
+    sign = 1 if (marks[::2, ::2] ** 3).sum() > 0 else -1
+    marks *= sign
     inked = marks[::2, ::2][marks[::2, ::2] > 2 * noise + 4]
     contrast = max(float(np.percentile(inked, 90)) if inked.size else 0, 4 * noise + 20)
-    sides = cv2.connectedComponentsWithStats((marks > 0.4 * contrast).view(np.uint8))[2][1:, 2:4]
-    heights = sides.min(1)[(sides.min(1) >= 3) & (sides.min(1) < min(grey.shape) / 4)]
-    return Lettering(float(np.clip(np.percentile(heights, 70), 6, 48)) if heights.size else 8.0, contrast)
+    sides = np.min(cv2.connectedComponentsWithStats((marks > 0.4 * contrast).view(np.uint8))[2][1:, 2:4], 1)
+    heights = step * sides[(sides >= 3) & (sides < min(page.shape) / 4)]
+    return Lettering(float(np.clip(np.percentile(heights, 70), 6, 48)) if heights.size else 8.0, contrast, sign)
 
 
 @dataclass(frozen=True)
@@ -76,21 +87,18 @@ def is_another_page(differences: list[Difference]) -> bool:
     return sum(d.replaced for d in differences) > FEW_LETTERS or sum(d.is_mark for d in differences) > FEW_MARKS
 
 
-def _square(side: float) -> Plane:
-    return np.ones((2 * round(side / 2) + 1,) * 2, np.uint8)
-
-
 def _edge_contrast(page: Plane, letters: Lettering) -> Plane:
     """The range of grey levels around each pixel."""
-    return cv2.morphologyEx(page, cv2.MORPH_GRADIENT, _square(6 * letters.compare_px))
+    return cv2.morphologyEx(page, cv2.MORPH_GRADIENT, square(6 * letters.compare_px))
 
 
 @dataclass(frozen=True)
 class FirstFrame:
-    """The first frame, ready to have others judged against it."""
+    """The page of record, ready to have other frames judged against it."""
 
     page: Plane  # blurred by `compare_px`
     contrast: Plane
+    near_print: Plane  # where JPEG rings
     on_paper: Plane
     letters: Lettering
     slack: float  # a factor on `EDGE_ERRORS`
@@ -99,61 +107,77 @@ class FirstFrame:
     def of(cls, first: Plane, letters: Lettering, slack: float = 1) -> "FirstFrame":
         page = smooth(first, letters.compare_px)
         contrast = _edge_contrast(page, letters)
-        return cls(page, contrast, _paper(page, contrast > 0.3 * letters.contrast, letters), letters, slack)
+        inked = contrast > 0.3 * letters.contrast
+        return cls(page, contrast, widened(inked, 9), _paper(page, inked, letters), letters, slack)
 
-    def against(self, change: Plane, valid: Plane, *, describe: bool = True) -> tuple[Plane, tuple[Difference, ...]]:
-        """The mask of whole marks in which a frame differs, and those of them that a reader would see.
+    def against(self, change: Plane, valid: Plane, lit: Lit | None) -> tuple[Plane, tuple[Difference, ...]]:
+        """The mask of whole marks in which a frame differs and, given its light, those that a reader would see.
 
         `change` is the frame less the first, at the same blur and light, and 0 where it is not `valid`.
         Half of one digit and half of another would be a third, so the mask takes in all that is doubtful nearby.
         """
-        sigmas = np.abs(change) / self._sigma(change, valid)
+        contrast = np.maximum(self.contrast, _edge_contrast(self.page + change, self.letters))
+        sigmas = self._sigmas(change, contrast, valid)
+        if lit:  # faint pencil shows only along its length
+            sigmas = np.maximum(sigmas, self._sigmas(smooth(change, 2 * self.letters.compare_px), contrast, valid))
         seeds = sigmas > SEED
         if not seeds.any():
             return seeds, ()
-        grown = cv2.dilate((sigmas > GROW).view(np.uint8), _square(self.letters.height_px + 1))
-        count, labels, stats, _ = cv2.connectedComponentsWithStats(grown)
-        visible = seeds & (np.abs(change) > VISIBLE * self.letters.contrast)
+        count, labels = cv2.connectedComponents(widened(sigmas > GROW, self.letters.height_px + 1).view(np.uint8))
+        marks = (np.bincount(labels[seeds], minlength=count) > 0)[np.asarray(labels, int)]
+        return marks, self._differences(
+            change, (sigmas > SURE) & narrowed(valid, self.letters.height_px), lit
+        ) if lit else ()
+
+    def _differences(self, change: Plane, sure: Plane, lit: Lit) -> tuple[Difference, ...]:
+        visible = sure & ~lit.glare & (np.abs(change) > np.where(lit.even, VISIBLE, PLAIN) * self.letters.contrast)
+        _, labels, stats, _ = cv2.connectedComponentsWithStats(widened(visible, self.letters.height_px).view(np.uint8))
         found = []
-        for label in np.unique(labels[visible]) if describe else []:
-            left, top, width, height, _ = stats[label].tolist()
+        for label, (left, top, width, height, _) in enumerate(stats[1:].tolist(), 1):
             box = slice(top, top + height), slice(left, left + width)
-            found.append(self._described(change, box, (labels[box] == label) & visible[box]))
-        return (np.bincount(labels[seeds], minlength=count) > 0)[labels], tuple(filter(None, found))
+            found.append(self._described(change, box, (labels[box] == label) & visible[box], lit.even[box]))
+        return tuple(filter(None, found))
 
-    def _sigma(self, change: Plane, valid: Plane) -> Plane:
-        """What noise and small errors at edges explain. Both are learned from the frame's typical difference."""
-        contrast = np.maximum(self.contrast, _edge_contrast(self.page + change, self.letters))
-        thin = max(int(math.sqrt(change.size / 20_000)), 1)
-        size, edges = (plane[::thin, ::thin][valid[::thin, ::thin]] for plane in (np.abs(change), contrast))
+    def _sigmas(self, change: Plane, contrast: Plane, valid: Plane) -> Plane:
+        """A change's size over what noise and small errors at edges explain. Both are learned from its usual size."""
+        thin, whole_size = max(int(math.sqrt(change.size / 20_000)), 1), np.abs(change)
+        seen = valid[::thin, ::thin]
+        size, edges, near = (plane[::thin, ::thin][seen] for plane in (whole_size, contrast, self.near_print))
         if size.size < 16:
-            return np.full_like(change, np.inf)
-        flat = edges <= np.percentile(edges, 40)
-        noise, busy = float(np.percentile(size[flat], 80)) / 1.28, ~flat & (edges > 0.3 * self.letters.contrast)
-        excess = (float(np.median(size[busy])) / 0.6) ** 2 - noise**2 if busy.any() else 0
-        error = math.sqrt(excess) / float(np.median(edges[busy])) if excess > 0 else 0
-        contrast *= np.float32(np.clip(error, EDGE_ERRORS[0] * self.slack, EDGE_ERRORS[1] * self.slack))
-        return np.sqrt(contrast * contrast + np.float32(max(noise, FAINTEST / SEED) ** 2))
+            return np.zeros_like(change)
+        busy = edges > max(0.3 * self.letters.contrast, float(np.percentile(edges, 30)))
 
-    def _described(self, change: Plane, box: Window, visible: Plane) -> Difference | None:
-        """None for dust, and for the same print out of place."""
-        height, ink = self.letters.height_px, self.letters.contrast
-        ours, ours_to_theirs = self.page[box], change[box]
-        bare = min(np.ptp(ours), np.ptp(ours + ours_to_theirs)) < 1.5 * PLAIN * ink
+        def sigma(among: Plane) -> float:
+            return max(float(np.percentile(size[among], 80)) / 1.28 if among.sum() > 16 else 0, FAINTEST / SEED)
+
+        noise = sigma(~busy)
+        ringing = float(np.clip(sigma(~busy & near), noise, noise + 0.03 * self.slack * self.letters.contrast))
+        excess = (float(np.percentile(size[busy], 75)) / 1.1) ** 2 - ringing**2 if busy.any() else 0
+        error = math.sqrt(excess) / float(np.median(edges[busy])) if excess > 0 else 0
+        allowed = contrast * np.float32(np.clip(error, EDGE_ERRORS[0] * self.slack, EDGE_ERRORS[1] * self.slack))
+        sigmas = whole_size / cv2.magnitude(allowed, self.near_print * np.float32(ringing - noise) + np.float32(noise))
+        cell = self.letters.cell
+        around = smooth(reduced(np.square(np.minimum(sigmas, 3)), cell), 2.5)  # JPEG and aliasing are worse in places
+        return sigmas / expanded(np.sqrt(np.clip(1.3 * around, 1, 3)), sigmas.shape, cell)
+
+    def _described(self, change: Plane, box: Window, visible: Plane, evenly_lit: Plane) -> Difference | None:
+        """None for dust, for a stroke that is only a little bolder, and for the same print out of place."""
+        height, ink, ours, here = self.letters.height_px, self.letters.contrast, self.page[box], change[box]
+        bare = min(np.ptp(ours), np.ptp(ours + here)) < 1.5 * PLAIN * ink
         size = _letters_in(visible, height)
-        if bare and size < 0.8:
+        faint = np.abs(here[visible]).max() < (1 + 0.5 * (visible.sum() < 2)) * PLAIN * self.contrast[box].max()
+        if faint or (bare and size < 0.8):
             return None
-        if size > 2:
-            visible = visible & ~self._same_print(change, box, visible)
-        visible_on_paper = visible & self.on_paper[box]
-        plain = (visible_on_paper & (np.abs(ours_to_theirs) > PLAIN * ink)).view(np.uint8)
-        if (
-            not plain.any() or cv2.erode(plain, _square(1.2 * height)).any()
-        ):  # a thumb or a blot hides print, and is none
-            return Difference(box) if visible.any() else None
-        darker, lighter = (int((visible_on_paper & (sign * ours_to_theirs > 0)).sum()) for sign in (-1, 1))
-        size = _letters_in(visible_on_paper & (cv2.dilate(plain, _square(2 * height)) > 0), height)
-        replaces = not bare and min(darker, lighter) > 0.2 * max(darker, lighter)
+        if size > 2 and not (visible := visible & ~self._same_print(change, box, visible)).any():
+            return None
+        counted = visible & self.on_paper[box] & evenly_lit
+        plain = counted & (np.abs(here) > PLAIN * ink)
+        if not plain.any() or _is_line(here) or narrowed(visible, 1.5 * height).any():  # a thumb or a blot is no print
+            return Difference(box)
+        was, now = (self.letters.ink_in(plane) for plane in (ours, ours + here))
+        lost, gained = (float(np.square((a - b)[counted].clip(0)).sum()) for a, b in ((was, now), (now, was)))
+        size = _letters_in(counted & widened(plain, 3 * height), height)
+        replaces = not bare and min(lost, gained) > 0.12 * max(lost, gained)
         return Difference(box, size * replaces, size >= (0.8 if replaces else 1.5))
 
     def _same_print(self, change: Plane, box: Window, wanted: Plane) -> Plane:
@@ -162,13 +186,17 @@ class FirstFrame:
         for tile in tiles(self.page.shape, max(round(6 * height), 16), round(0.7 * height), box):
             part = tuple(slice(c.start - b.start, c.stop - b.start) for c, b in zip(tile.core, box, strict=True))
             if wanted[part].any():
-                ours = self.page[tile.outer]
-                piece, theirs = (
-                    _strokes(ours, height)[scaled(tile.inner, 2)],
-                    _strokes(ours + change[tile.outer], height),
-                )
-                same[part] = cv2.matchTemplate(theirs, piece, cv2.TM_CCORR_NORMED).max() > SAME_SHAPE
+                ours, theirs = (_strokes(self.page[tile.outer] + k * change[tile.outer], height) for k in (0, 1))
+                likeness = cv2.matchTemplate(theirs, ours[scaled(tile.inner, 2)], cv2.TM_CCORR_NORMED)
+                same[part] = likeness.max() > SAME_SHAPE
         return same
+
+
+def _is_line(change: Plane) -> bool:
+    """Whether it all runs one way, as a rule, a fold or the page's edge does."""
+    slopes = np.reshape([cv2.Sobel(change, -1, dx, 1 - dx) for dx in (0, 1)], (2, -1))
+    least, most = np.linalg.eigvalsh(slopes @ slopes.T)
+    return bool(least < 0.15 * most)
 
 
 def _strokes(plane: Plane, height_px: float) -> Plane:
@@ -183,9 +211,10 @@ def _letters_in(mask: Plane, height_px: float) -> float:
     """How many letters would cover it, however it is turned."""
     if not mask.any():
         return 0.0
-    short, long = sorted(side + 1 for side in cv2.minAreaRect(cv2.findNonZero(mask.view(np.uint8)))[1])
+    short = min(cv2.minAreaRect(cv2.findNonZero(mask.view(np.uint8)))[1]) + 1
     size = float(np.clip(short, height_px, 2 * height_px))
-    return long / (0.75 * size) * max(short / size, 1)
+    covered = widened(np.pad(mask, math.ceil(size)), size)
+    return max(float(covered.sum()) / (size + min(short, size)) - size, 0) / (0.7 * size) + 0.3
 
 
 def _paper(first: Plane, inked: Plane, letters: Lettering) -> Plane:

@@ -6,7 +6,7 @@ import numpy as np
 from docsr_cli.image.grid import WHITE, Plane, enlarge, local_mean
 from docsr_cli.image.tiling import ALIGNMENT, Tile, Workers, scaled, tiles
 from docsr_cli.multi.frames import bounds, spread_of
-from docsr_cli.multi.lighting import expanded, reduced
+from docsr_cli.multi.planes import expanded, reduced
 from docsr_cli.multi.section import Layer, Section
 from docsr_cli.network.guide import Guide
 from docsr_cli.patches.builtin import BuiltIn

@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from docsr_cli.image.colour import luminance
+from docsr_cli.image.grid import Plane
 from docsr_cli.inverse.model import ScanModel
 from docsr_cli.multi.frames import BOX, Frame, scanner_with, spread_of
 from docsr_cli.network.guide import Guide, tune_guide
@@ -34,9 +35,10 @@ def cameras_of(frames: Sequence[Frame], first: Guide, network: Network, scanner:
     guides = [first, *(tune_guide(luminance(frame.pixels), network, scanner) for frame in read[1:])]
     seen = [ScanModel(g.model.scale, BILEVEL_BLUR, BILEVEL_NOISE) if g.bilevel else g.model for g in guides]
     pairs = [(f, first.model) for f in frames] if scanner.tells_blur else zip(read, seen, strict=True)
-    own, trust = float(np.median([spread_of(model) / f.zoom**2 - f.extra_blur for f, model in pairs])), 1.0
+    seen_px, extra = np.array([(spread_of(model) / f.zoom**2, f.extra_blur) for f, model in pairs]).T
+    own, trust = _median(seen_px - extra, np.maximum(seen_px, seen_px[0] + extra)), 1.0
     if not scanner.tells_blur:
-        measured, trust = _spread_from_distances(others)
+        measured, trust = spread_from_distances(others)
         own += trust * float(np.clip(measured - own, -3 * NETWORK_ERROR, 3 * NETWORK_ERROR))
     spreads = {frame.number: max(own + frame.extra_blur, BOX / frame.zoom**2 / 2) for frame in frames}
     noises = _noises(read, [model.noise for model in seen])
@@ -44,7 +46,8 @@ def cameras_of(frames: Sequence[Frame], first: Guide, network: Network, scanner:
         first.model, noise=float(np.percentile(noises, 30, method="lower")) if scanner.noise is None else scanner.noise
     )
     if not scanner.tells_blur:
-        usual = replace(usual, blur=round(math.sqrt(max(np.median(list(spreads.values())) - BOX, 0)), 2))
+        each = np.array(list(spreads.values()))
+        usual = replace(usual, blur=round(math.sqrt(max(_median(each, each) - BOX, 0)), 2))
     return Cameras(
         usual,
         {number: scanner_with(usual, spread) for number, spread in spreads.items()},
@@ -54,14 +57,21 @@ def cameras_of(frames: Sequence[Frame], first: Guide, network: Network, scanner:
     )
 
 
-def _spread_from_distances(others: Sequence[Frame]) -> tuple[float, float]:
+def _median(values: Plane, spreads: Plane) -> float:
+    """Over the frames, of which the sharper count for more: they are read better, and say more."""
+    return float(np.percentile(values, 50, weights=1 / np.maximum(spreads, BOX) ** 2, method="inverted_cdf"))
+
+
+def spread_from_distances(others: Sequence[Frame]) -> tuple[float, float]:
     """The variance of the camera's blur, and how far from 0 to 1 to trust that over the network's estimate.
 
     A camera's blur is the same in its own pixels from any distance. So on the page it grows with distance,
     and how fast it grows says how large it is. Frames from one distance, or with unequal shake, say nothing.
     """
     farther, extra = np.array([(1 / frame.zoom**2 - 1, frame.extra_blur) for frame in others]).T
-    leverage = float(farther @ farther) + 1e-9
+    if len(others) < 3 or farther.std() < 0.1:  # too few distances to show that it is one camera
+        return 0, 0
+    leverage = float(farther @ farther)
     slope = float(farther @ extra) / leverage
     scatter = (FRAME_ERROR**2 + float(((extra - slope * farther) ** 2).sum())) / len(others)
     return slope, 1 / (1 + scatter / leverage / NETWORK_ERROR**2)

@@ -5,10 +5,10 @@ import numpy as np
 
 from docsr_cli.image.colour import to_levels
 from docsr_cli.image.grid import Plane, smooth
-from docsr_cli.multi.lighting import expanded, reduced
+from docsr_cli.multi.planes import expanded, reduced
 from docsr_cli.multi.section import Section
+from docsr_cli.settings import COLOUR_FRAMES
 
-COLOUR_FRAMES = 6  # the most whose colours are used; more would cost time and memory for no visible gain
 SAME_TINT = 8.0  # grey levels by which a frame's tint may differ from the first's; beyond, it is another colour
 CELL = 4
 

@@ -15,9 +15,10 @@ from docsr_cli.image.grid import Plane, enlarge, local_mean, smooth
 from docsr_cli.image.tiling import Workers
 from docsr_cli.multi.agreement import Difference, FirstFrame
 from docsr_cli.multi.frames import spread_of
-from docsr_cli.multi.lighting import PrintModel, expanded, reduced
+from docsr_cli.multi.lighting import Lit, PrintModel
 from docsr_cli.multi.motion import axes_of, whole
-from docsr_cli.multi.registration import robust_weights, slopes_of
+from docsr_cli.multi.planes import expanded, narrowed, reduced, slopes_of, widened
+from docsr_cli.multi.registration import robust_weights
 from docsr_cli.multi.section import Layer, Section
 from docsr_cli.multi.solver import ROUNDS, fused, solve
 from docsr_cli.multi.weighing import lms_weights
@@ -41,15 +42,11 @@ def _without_traces(fine: Plane, before: Section, after: Section) -> Plane:
     """The estimate, started afresh wherever a frame has just been left out: no later step could undo its marks."""
     dropped = np.zeros(after.shape, bool)
     for old, new in zip(before.layers, after.layers, strict=True):
-        dropped |= (new.weight == 0) & (old.weight > 0) & _inner(new.valid, 5)
+        dropped |= (new.weight == 0) & (old.weight > 0) & narrowed(new.valid, 5)
     if not dropped.any():
         return fine
     share = enlarge(local_mean(dropped.astype(np.float32), 3), after.model.scale, cv2.INTER_LINEAR)
     return fine + (fused(after.samples, after.model, after.shape) - fine) * share
-
-
-def _inner(mask: Plane, side: int) -> Plane:
-    return cv2.erode(mask.view(np.uint8), np.ones((side, side), np.uint8)) > 0
 
 
 @dataclass(frozen=True)
@@ -77,10 +74,10 @@ def fitted(section: Section, fine: Plane, workers: Workers, *, last: bool) -> Se
 
     def fit(k: int) -> _Fit:
         layer = section.layers[k]
-        valid, softer = _inner(layer.valid, 3), spread_of(layer.samples.scanner) - spread_of(first.samples.scanner)
+        valid, softer = ~widened(~layer.valid, 3), spread_of(layer.samples.scanner) - spread_of(first.samples.scanner)
         theirs = smooth(layer.on_section(residuals[k]), math.sqrt(sigma**2 + max(-softer, 0)))
         rendering, rest = model.fit(theirs - (smooth(ours, math.sqrt(softer)) if softer > 0.1 else ours), valid)
-        marks, differences = record.against(rest, valid, describe=last)
+        marks, differences = record.against(rest, valid, layer.lit if last else None)
         motion = layer.motion.stepped(axes_of(whole(rest.shape)), slopes, -rest, robust_weights(rest, valid), None)
         light = layer.light * np.clip(1.1 * rendering.contrast, 0.1, 1) ** 2
         layer = replace(layer.moved(motion), light=light, differences=differences)
@@ -92,13 +89,18 @@ def fitted(section: Section, fine: Plane, workers: Workers, *, last: bool) -> Se
     return replace(section, layers=_applied(fits, residuals, section, workers.during(0.8, 1)))
 
 
+def _count(fits: list[_Fit]) -> Plane:
+    return np.asarray(np.sum([fit.kept for fit in fits], 0, np.float32))
+
+
 def _pooled(fits: list[_Fit], record: FirstFrame, *, describe: bool) -> list[_Fit]:
     """A change too slight to show in any one frame could still outvote the first, so their mean is judged too."""
     if len(fits) < 2:
         return fits
-    count: Plane = np.sum([fit.kept for fit in fits], 0, np.float32)
+    count = _count(fits)
+    lit = Lit(np.all([f.layer.lit.even for f in fits], 0), np.any([f.layer.lit.glare for f in fits], 0))
     mean = sum(fit.rest * fit.kept for fit in fits) / np.maximum(count, 1)
-    marks, differences = record.against(mean, count > 0, describe=describe)
+    marks, differences = record.against(mean, count > 0, lit if describe else None)
 
     def without(fit: _Fit) -> _Fit:
         more = tuple(Difference(d.box) for d in differences if fit.kept[d.box].mean() > 0.5)
@@ -120,9 +122,7 @@ def _applied(fits: list[_Fit], residuals: list[Plane], section: Section, workers
         return fit.focus + expanded(broad(fit.rest * fit.kept) / (broad(fit.kept) + 0.05), section.shape, 2)
 
     corrections = list(workers.during(0, 0.5).map(correction, fits))
-    shared = sum(c * fit.kept for c, fit in zip(corrections, fits, strict=True)) / np.sum(
-        [f.kept for f in fits], 0, np.float32
-    )
+    shared = sum(c * fit.kept for c, fit in zip(corrections, fits, strict=True)) / _count(fits)
 
     def correct(k: int) -> tuple[Layer, Plane]:
         layer, change = fits[k].layer, fits[k].tone + corrections[k] - shared

@@ -5,23 +5,12 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
-from docsr_cli.image.grid import Plane, local_mean, resize, smooth
+from docsr_cli.image.grid import WHITE, Plane, local_mean, smooth
+from docsr_cli.multi.planes import broad_median, expanded, reduced, square, widened
 
 DARK = 15.0  # grey levels below which a ratio means nothing, and a difference in light is taken as an offset
+STEEP = 0.12  # a relative change of light, within two letters, that no lamp makes by itself
 CONTRASTS = (-0.6, 0.6)  # how far a frame's local contrast may depart from the first's and still be the same print
-
-
-def reduced(plane: Plane, cell: int) -> Plane:
-    """The means of blocks of about `cell` pixels a side."""
-    rows, columns = (max(side // cell, 1) for side in plane.shape[:2])
-    whole = plane[: rows * cell, : columns * cell]
-    return resize(whole, (rows, columns), cv2.INTER_AREA)
-
-
-def expanded(cells: Plane, shape: tuple[int, ...], cell: int) -> Plane:
-    """The inverse of `reduced`, by linear interpolation."""
-    padded = cv2.copyMakeBorder(cells, 0, 1, 0, 1, cv2.BORDER_REPLICATE)
-    return cv2.resize(padded, None, fx=cell, fy=cell)[: shape[0], : shape[1]]
 
 
 def _filled(cells: Plane, known: Plane) -> Plane:
@@ -33,20 +22,38 @@ def _filled(cells: Plane, known: Plane) -> Plane:
     return np.where(known, cells, around).astype(np.float32)
 
 
-def broad_median(cells: Plane) -> Plane:
-    """The median over about ten cells a side, on cells twice as large."""
-    return cv2.medianBlur(reduced(cv2.medianBlur(cells, 5), 2), 5)
-
-
 def shading(theirs: Plane, ours: Plane, valid: Plane, cell: int) -> tuple[Plane, Plane]:
-    """The gain and offset, on cells of twice `cell` pixels, that take one frame's light to another's.
+    """The gain and offset, on cells of `cell` pixels, that take one frame's light to another's.
 
     They are medians over a few letters' width, so they follow the edge of a shadow and pass over a stroke.
     """
     known = reduced(valid.astype(np.float32), cell) > 0.99
     a, b = reduced(theirs, cell), reduced(ours, cell)
-    gain = broad_median(_filled((a * b + DARK**2) / (a * a + DARK**2), known)).clip(0.1, 10)
-    return gain, broad_median(_filled(b - a * expanded(gain, a.shape, 2), known))
+    gain = np.exp(broad_median(_filled(np.log(np.maximum(a * b + DARK**2, 1) / (a * a + DARK**2)), known), 0.02))
+    offset = broad_median(_filled(b - a * gain, known), 1.5)
+    return smooth(gain, 1), smooth(offset, 1)
+
+
+@dataclass(frozen=True)
+class Lit:
+    """Where a difference between two frames may be the light's doing."""
+
+    even: Plane  # False at the edge of a shadow or a reflection
+    glare: Plane  # True where a reflection has burnt out one of them
+
+    @classmethod
+    def of(cls, gain: Plane, theirs: Plane, ours: Plane, valid: Plane, cell: int) -> "Lit":
+        """From the `gain` that `shading` found."""
+        ratio = np.log(gain / np.median(gain[reduced(valid.astype(np.float32), cell) > 0]))
+        uneven = cv2.morphologyEx(ratio, cv2.MORPH_GRADIENT, square(9)) > STEEP
+        glare = np.zeros_like(uneven)
+        for sign, plane in ((-1, theirs), (1, ours)):
+            level = cv2.medianBlur(cv2.dilate(reduced(plane, cell), square(3)), 5)
+            glare |= (sign * ratio > STEEP / 2) & (
+                level > max(0.93 * WHITE, np.median(level[level >= level.max() / 2]) + 10)
+            )
+        uneven, glare = (expanded(m.astype(np.float32), ours.shape, cell) > 0.5 for m in (uneven, widened(glare, 9)))
+        return cls(~uneven, glare)
 
 
 @dataclass(frozen=True)
@@ -91,7 +98,7 @@ class PrintModel:
         gain, blur = self._local(rest, valid)
         gain, blur = expanded(gain, shape, cell), expanded(blur, shape, cell)
         rest -= gain * self._terms[0] + blur * self._terms[2]
-        veil = expanded(broad_median(reduced(rest * valid, cell // 2)), shape, cell)
+        veil = expanded(smooth(broad_median(reduced(rest * valid, cell // 2), 1), 1), shape, cell // 2)
         tone = _combined(self._tone_terms, factors[:2]) + gain * self._tone_terms[0] + veil
         focus = _combined(self._focus_terms, factors[2:]) + blur * self._focus_terms[0]
         return Rendering(tone, focus, 1 + factors[0] + gain), (rest - veil) * valid

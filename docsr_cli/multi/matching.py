@@ -1,17 +1,19 @@
 """First guesses at a frame's motion: phase correlation for rescans, matched features for photographs."""
 
-import math
+import cmath
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
 import cv2
 import numpy as np
+from scipy import ndimage
 
 from docsr_cli.image.grid import Plane, local_mean, resize, smooth
 from docsr_cli.multi.motion import Motion, project
+from docsr_cli.multi.planes import read_at
 
 CORRELATION_SIDE = 400  # pixels a side at most at which phase correlation searches
-TURNS = (180, 90, 270, *(sign * degrees for degrees in range(1, 9) for sign in (1, -1)))  # tried when all else fails
+ANGLES, RADII, CANDIDATES = 180, 128, 4  # the size of a log-polar spectrum, and how many of its peaks are tried
 FEATURE_SIDES = (700, 1500)  # at which features are sought; the second is slower, and finds small print
 FEATURES, LEAST_MATCHES = 3000, 8
 ZOOMS = (0.3, 3.3)  # a homography that scales any corner by less or more is an accident
@@ -22,6 +24,11 @@ def detail(plane: Plane) -> Plane:
     marks = smooth(plane, 0.8) - local_mean(plane, 9)
     power = local_mean(marks * marks, 21)
     return marks / np.sqrt(power + np.float32(0.5 * cv2.mean(power)[0] + 1e-3))
+
+
+def twist(plane: Plane) -> Plane:
+    """The mixed derivative. It sees letters, and is blind to the rules and staves that different pages share."""
+    return cv2.Sobel(smooth(plane, 1.2), -1, 1, 1)
 
 
 @dataclass(frozen=True)
@@ -46,6 +53,10 @@ class Pyramid:
         """The finest level that is at most `side` pixels long."""
         return next((n for n, level in enumerate(self.levels) if max(level.shape) <= side), len(self.levels) - 1)
 
+    def is_blank(self, noise: float) -> bool:
+        plane = self.levels[self.level_within(FEATURE_SIDES[1])]
+        return bool((np.abs(twist(plane)) > 1.2 * noise + 1).sum() < 12 + plane.size / 5000)
+
     def features(self, side: int) -> tuple[Plane, Plane]:
         """SIFT's points (2, n) and descriptors, found with the frame at about `side` pixels."""
         if side not in self._features:
@@ -63,31 +74,67 @@ class Pyramid:
 
 
 def guesses(first: Pyramid, frame: Pyramid) -> Iterator[Motion]:
-    """Motions to try, the cheapest first."""
-    yield _correlated(first, frame, (0,))
+    """Motions to try, the cheapest first. The last is for frames with too little print to have features."""
+    level = min(first.level_within(CORRELATION_SIDE), len(frame.levels) - 1)
+    ours, theirs = detail(first.levels[level]), detail(frame.levels[level])
+
+    def at_full_size(matrix: Plane) -> Motion:
+        return Motion.flat(first.shape, np.linalg.inv(matrix * [[1, 1, 2**level], [1, 1, 2**level], [1, 1, 1]]))
+
+    if theirs.size < 2 * ours.size:
+        yield at_full_size(_shifted(ours, theirs, 1)[1])
     for side in FEATURE_SIDES[: 1 + (max(*first.shape, *frame.shape) > FEATURE_SIDES[0])]:
         if motion := _matched(first, frame, side):
             yield motion
-    yield _correlated(first, frame, TURNS)
+    similarities = [1, 1j, *_similarities(ours, theirs)]
+    tried = [_shifted(ours, theirs, sign * similarity) for similarity in similarities for sign in (1, -1)]
+    yield at_full_size(max(tried, key=lambda pair: pair[0])[1])
 
 
-def _correlated(first: Pyramid, frame: Pyramid, turns: tuple[int, ...]) -> Motion:
-    """The turn and shift with the highest phase correlation."""
-    level = min(first.level_within(CORRELATION_SIDE), len(frame.levels) - 1)
-    ours, theirs = detail(first.levels[level]), detail(frame.levels[level])
-    side = np.array([cv2.getOptimalDFTSize(int(1.25 * length) + 1) for length in np.maximum(ours.shape, theirs.shape)])
-    wanted, best, answer = np.fft.rfft2(ours, side), -1.0, np.eye(3)
-    for angle in np.radians(turns):
-        matrix = np.array([[math.cos(angle), -math.sin(angle), 0], [math.sin(angle), math.cos(angle), 0], [0, 0, 1]])
-        matrix[:2, 2] = np.rint((np.array(ours.shape) - matrix[:2, :2] @ theirs.shape) / 2)
-        cross = wanted * np.fft.rfft2(cv2.warpAffine(theirs, matrix[1::-1][:, [1, 0, 2]], side[::-1])).conj()
-        whitened = cross / (np.abs(cross) + 0.3 * np.abs(cross).mean() + 1e-9)
-        surface = np.fft.irfft2(whitened, side) / (np.abs(whitened).mean() + 1e-9)
-        if surface.max() > best:
-            best, peak = float(surface.max()), np.array(np.unravel_index(surface.argmax(), side))
-            matrix[:2, 2] = (matrix[:2, 2] + (peak + side // 2) % side - side // 2) * 2**level
-            answer = matrix
-    return Motion.flat(first.shape, np.linalg.inv(answer))
+def _phase_correlation(a: Plane, b: Plane) -> Plane:
+    """For each cyclic shift of `b`, how well it then matches `a`: 1 for a copy."""
+    cross = np.fft.rfft2(a) * np.fft.rfft2(b).conj()
+    whitened = cross / (np.abs(cross) + 0.3 * np.abs(cross).mean() + 1e-9)
+    return np.fft.irfft2(whitened, a.shape) / (np.abs(whitened).mean() + 1e-9)
+
+
+def _signed(index: int, shape: tuple[int, ...]) -> Plane:
+    """The shift that a flat index into a cyclic correlation stands for."""
+    half = np.array(shape) // 2
+    return (np.unravel_index(index, shape) + half) % shape - half
+
+
+def _shifted(ours: Plane, theirs: Plane, similarity: complex) -> tuple[float, Plane]:
+    """The best correlation of `theirs`, turned and scaled as by this factor, and the matrix that takes it there."""
+    real, imag = similarity.real, similarity.imag
+    matrix = np.array([[real, -imag, 0], [imag, real, 0], [0, 0, 1]], float)
+    matrix[:2, 2] = np.rint((np.array(ours.shape) - matrix[:2, :2] @ theirs.shape) / 2)
+    rows, columns = (cv2.getOptimalDFTSize(int(1.3 * side) + 1) for side in ours.shape)
+    a, b = (
+        cv2.warpAffine(p, m[1::-1][:, [1, 0, 2]], (columns, rows)) for p, m in ((ours, np.eye(3)), (theirs, matrix))
+    )
+    surface = _phase_correlation(a, b)
+    matrix[:2, 2] += _signed(int(surface.argmax()), surface.shape)
+    return float(surface.max()), matrix
+
+
+def _similarities(ours: Plane, theirs: Plane) -> list[complex]:
+    """Likely turns and zooms, but for a half turn. They are shifts of the log-polar spectrum (Fourier-Mellin)."""
+    side, span = cv2.getOptimalDFTSize(max(*ours.shape, *theirs.shape, 16)), 12.0
+    radii, angles = side / 2.2 * span ** (np.arange(RADII) / RADII - 1), np.arange(ANGLES)[:, None] * np.pi / ANGLES
+    at = np.float32(side // 2) + np.array([radii * np.cos(angles), radii * np.sin(angles)], np.float32)
+
+    def log_polar(plane: Plane) -> Plane:
+        window = np.outer(*(np.hanning(length + 2)[1:-1] ** 0.5 for length in plane.shape))
+        spectrum = np.abs(np.fft.fftshift(np.fft.fft2(plane * window, (side, side)))).astype(np.float32)
+        polar = np.sqrt(read_at(smooth(spectrum, 0.6), at))
+        return np.pad((polar / (polar.mean(0) + 1e-6) - 1) * np.hanning(RADII) ** 0.5, ((0, 0), (0, RADII // 2)))
+
+    surface = _phase_correlation(log_polar(ours), log_polar(theirs))
+    peaks = np.flatnonzero(surface == ndimage.maximum_filter(surface, 3, mode="wrap"))
+    shifts = [_signed(peak, surface.shape) for peak in peaks[np.argsort(-surface.ravel()[peaks])][: 4 * CANDIDATES]]
+    found = [span ** (-radius / RADII) * cmath.exp(1j * np.pi * angle / ANGLES) for angle, radius in shifts]
+    return [similarity for similarity in found if ZOOMS[0] < abs(similarity) < ZOOMS[1]][:CANDIDATES]
 
 
 def _matched(first: Pyramid, frame: Pyramid, side: int) -> Motion | None:

@@ -5,13 +5,15 @@ from dataclasses import replace
 
 import cv2
 import numpy as np
+from scipy.optimize import least_squares
 
 from docsr_cli.image.grid import WHITE, Plane, inside, local_mean, smooth
 from docsr_cli.image.tiling import Window, extent, tiles
 from docsr_cli.multi.frames import Frame
-from docsr_cli.multi.lighting import expanded, shading
+from docsr_cli.multi.lighting import shading
 from docsr_cli.multi.motion import axes_of, whole
-from docsr_cli.multi.registration import read_at, robust_weights
+from docsr_cli.multi.planes import expanded, read_at
+from docsr_cli.multi.registration import robust_weights
 
 PROBE = 384  # pixels a side on which frames are compared
 BANDS = np.linspace(0.2, 2.0, 10)  # radians a pixel; above, aliasing differs more than blur does
@@ -30,28 +32,40 @@ def _probe(first: Plane, frame: Frame) -> Window:
     return max((tile.core for tile in tiles(first.shape, PROBE, 0)), key=shared_print)
 
 
-def _transfer(ours: Plane, theirs: Plane, weight: Plane, noises: tuple[float, float]) -> tuple[float, float]:
-    """The gain and the variance of the Gaussian blur that take `ours` to `theirs`, from their spectra less noise."""
-    a, b = (np.fft.rfft2((plane - smooth(plane, 6)) * weight) for plane in (ours, theirs))
-    radius = 2 * np.pi * np.hypot(np.fft.fftfreq(len(ours))[:, None], np.fft.rfftfreq(ours.shape[1]))
-    band = np.digitize(radius, BANDS).ravel()
-    power_a, power_b, cross, moment = (
-        np.bincount(band, values.ravel(), len(BANDS) + 1)[1:-1] + 1e-6
-        for values in (abs(a) ** 2, abs(b) ** 2, (a * b.conj()).real, abs(a * b) * radius**2)
+def _spectra(ours: Plane, theirs: Plane, weight: Plane) -> Plane:
+    """In each of `BANDS`: the power of each, their cross power, and its moment in frequency squared, per pixel."""
+    size = [cv2.getOptimalDFTSize(side) for side in ours.shape]
+    a, b = (np.fft.rfft2(plane * weight, size) for plane in (ours, theirs))
+    squared = (2 * np.pi) ** 2 * (np.fft.fftfreq(size[0])[:, None] ** 2 + np.fft.rfftfreq(size[1]) ** 2)
+    band, cross = np.digitize(squared, BANDS**2).ravel(), (a * b.conj()).real
+    count, *sums = (
+        np.bincount(band, values.ravel(), len(BANDS) + 1)[1:-1]
+        for values in (np.ones_like(cross), abs(a) ** 2, abs(b) ** 2, cross, cross * squared)
     )
-    squared = moment / (np.bincount(band, abs(a * b).ravel(), len(BANDS) + 1)[1:-1] + 1e-6)
-    coherence = np.clip(cross, 0, None) ** 2 / (power_a * power_b)
-    white = np.bincount(band, minlength=len(BANDS) + 1)[1:-1] * float(np.vdot(weight, weight))
-    power_a, power_b = (
-        np.maximum(p - white * noise**2, p / 2) for p, noise in zip((power_a, power_b), noises, strict=True)
-    )
-    trust = coherence**2 / (1.03 - coherence) * (power_a > white)
-    design = np.c_[np.ones(len(trust)), -squared / 2] * trust[:, None]
-    fit = np.linalg.solve(design.T @ design + np.eye(2), design.T @ (trust * np.log(power_b / power_a) / 2))
-    return math.exp(fit[0]), float(fit[1])
+    return np.array(sums) / ((count + 1e-9) * (float(np.vdot(weight, weight)) + 1e-3))
 
 
-def measured(first: Plane, frame: Frame, noise: float) -> tuple[Frame, bool]:
+def _transfer(ours: Plane, theirs: Plane, weight: Plane, busy: Plane) -> tuple[float, float]:
+    """The gain and the variance of the Gaussian blur that take `ours` to `theirs`, from their spectra.
+
+    What the two do not share on plain paper is each one's noise, which would pass for sharpness.
+    """
+    ours, theirs = (plane - smooth(plane, 6) for plane in (ours, theirs))
+    plain = smooth((busy <= np.percentile(busy[::3, ::3], 35)).astype(np.float32), 1.5)
+    printed, paper = (_spectra(ours, theirs, weight * part) for part in (1 - plain, plain * plain))
+    power, cross, noise = printed[:2] + 1e-6, np.maximum(printed[2], 1e-6), np.maximum(paper[:2] - paper[2], 0)
+    signal, squared = np.maximum(power - noise, 1e-6), np.clip(printed[3] / cross, BANDS[:-1] ** 2, BANDS[1:] ** 2)
+    trust = np.maximum(1 - (2 * noise.sum(0) + 1) / power.max(0), 0)
+    balance = np.arctan(np.sqrt(signal[1] / signal[0]))  # unlike a ratio, it is bounded where one has nothing left
+
+    def misses(fit: Plane) -> Plane:
+        return np.r_[trust * (np.arctan(np.exp(fit[0] - fit[1] * squared / 2)) - balance), 0.1 * fit[0], 0.02 * fit[1]]
+
+    gain, blur = least_squares(misses, [0, 0]).x
+    return math.exp(gain), float(blur)
+
+
+def measured(first: Plane, frame: Frame) -> tuple[Frame, bool]:
     """The frame with its blur, black level and noise, and whether it is overexposed where the first is not."""
     window = _probe(first, frame)
     frame = replace(frame, zoom=frame.motion.around(np.array([(span.start + span.stop) / 2 for span in window]))[2])
@@ -62,11 +76,14 @@ def measured(first: Plane, frame: Frame, noise: float) -> tuple[Frame, bool]:
         return frame, False
     guard = max(frame.zoom**2 - 1, 0) / 8  # against aliasing, in the frame's pixels squared
     theirs = read_at(smooth(raw, math.sqrt(guard)) if guard > 0.1 else raw, positions, cv2.INTER_LANCZOS4)
-    gain, offset = (expanded(part, ours.shape, 8) for part in shading(theirs, ours, valid, 4))
+    gain, offset = (expanded(part, ours.shape, 4) for part in shading(theirs, ours, valid, 4))
     lit = theirs * gain + offset
     fair = robust_weights(smooth(lit - ours, 2), valid)
     fair = smooth(cv2.erode(fair, np.ones((5, 5), np.uint8), borderValue=0), 2)
-    contrast, extra_blur = _transfer(ours, lit, fair, (noise, noise * float(np.median(gain)) / frame.zoom))
+    both = smooth(ours + lit, 0.8)
+    busy = local_mean(np.abs(both - local_mean(both, 9)), 5)
+    busy[fair < 0.5] = busy.max()
+    contrast, extra_blur = _transfer(ours, lit, fair, busy)
     if abs(frame.zoom - 1) < 0.03 and abs(extra_blur) < SAME_BLUR:
         extra_blur = 0
     level = float(np.average(theirs, weights=fair + 1e-6))
@@ -74,18 +91,16 @@ def measured(first: Plane, frame: Frame, noise: float) -> tuple[Frame, bool]:
         frame,
         extra_blur=extra_blur - (guard > 0.1) * guard / frame.zoom**2,
         black=level * (1 / float(np.clip(contrast, 0.4, 2.5)) - 1),
-        noise=_noise(ours, lit, fair > 0.5),
+        noise=_noise((ours - lit)[fair > 0.5], busy[fair > 0.5]),
     )
     sharper, softer = max(extra_blur, 0) + 0.3, max(-extra_blur, 0) + 0.3
     return frame, _overexposed(smooth(ours, math.sqrt(sharper)), smooth(theirs, math.sqrt(softer)), valid)
 
 
-def _noise(ours: Plane, theirs: Plane, valid: Plane) -> float:
+def _noise(miss: Plane, busy: Plane) -> float:
     """From the difference of two frames, which shows what a camera's own smoothing hides in one."""
-    if valid.sum() < 100:
+    if miss.size < 100:
         return 0.0
-    both = smooth(ours + theirs, 0.8)
-    miss, busy = (ours - theirs)[valid], local_mean(np.abs(both - local_mean(both, 9)), 5)[valid]
     return 1.48 * float(np.median(np.abs(miss[busy <= np.median(busy)]))) / 1.35  # interpolation smooths one a little
 
 

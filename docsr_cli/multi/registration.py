@@ -6,13 +6,15 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
-from docsr_cli.image.grid import Plane, inside, local_mean, smooth
-from docsr_cli.multi.matching import CORRELATION_SIDE, Pyramid, detail, guesses
+from docsr_cli.image.grid import Plane, inside, local_mean
+from docsr_cli.multi.matching import CORRELATION_SIDE, Pyramid, detail, guesses, twist
 from docsr_cli.multi.motion import Axes, Motion, axes_of, whole
+from docsr_cli.multi.planes import narrowed, read_at, slopes_of
 
 FLEXIBLE = 0.1  # the stiffness at which a field shows how bent the page is
 FINEST_SIDE = 1100  # pixels at most at which a whole frame is refined; each section then goes on at full size
 SURE = 0.75  # likeness that ends the search
+LEAST_OVERLAP = 0.2
 
 
 @dataclass(frozen=True)
@@ -21,15 +23,10 @@ class Registration:
     likeness: float = 1.0  # the correlation of its print with the first frame's, where they overlap
     overlap: float = 1.0  # the larger of the shares of each frame that the other shows
 
-
-def slopes_of(plane: Plane) -> Plane:
-    """The derivatives down and to the right, by central differences."""
-    return np.stack([cv2.Sobel(plane, -1, dx, 1 - dx, ksize=1, scale=0.5) for dx in (0, 1)])
-
-
-def read_at(plane: Plane, positions: Plane, interpolation: int = cv2.INTER_LINEAR) -> Plane:
-    """The plane's values at positions (2, rows, columns). Beyond the plane, its edge holds."""
-    return cv2.remap(plane, positions[1], positions[0], interpolation, borderMode=cv2.BORDER_REPLICATE)
+    @property
+    def merit(self) -> float:
+        """A sliver of overlap can match by chance."""
+        return self.likeness * min(self.overlap / LEAST_OVERLAP, 1)
 
 
 def robust_weights(miss: Plane, valid: Plane) -> Plane:
@@ -42,7 +39,7 @@ def robust_weights(miss: Plane, valid: Plane) -> Plane:
 
 def register(first: Pyramid, frame: Pyramid, noise: float) -> Registration:
     """How `frame` lies on `first`, by the first guess that holds or else the best."""
-    if _is_blank(first.levels[0], noise) and _is_blank(frame.levels[0], noise):
+    if first.is_blank(noise) and frame.is_blank(noise):
         return Registration(Motion.flat(first.shape, np.eye(3)))
     finest = first.level_within(FINEST_SIDE)
     top = min(max(first.level_within(CORRELATION_SIDE), 1), len(first.levels) - 1)
@@ -51,9 +48,9 @@ def register(first: Pyramid, frame: Pyramid, noise: float) -> Registration:
         stiff: list[float | None] = [] if guess.nodes.any() else [1e4, 1e4, 1e2, 10]
         motion = _followed(guess, first, frame, top, [*stiff, 3, 1, FLEXIBLE])
         tried.append(_judged(motion, first, frame, top))
-        if tried[-1].likeness > SURE:
+        if tried[-1].merit > SURE:
             break
-    motion = max(tried, key=lambda registration: registration.likeness).motion
+    motion = max(tried, key=lambda registration: registration.merit).motion
     for level in range(max(top - 1, finest), finest - 1, -1):
         motion = _followed(motion, first, frame, level, [FLEXIBLE, None, None])
     return _judged(motion, first, frame, min(top, finest + 1) if max(first.shape) > FINEST_SIDE else finest)
@@ -76,18 +73,9 @@ def _followed(motion: Motion, first: Pyramid, frame: Pyramid, level: int, stiffn
     for stiffness in stiffnesses:
         laid, valid, axes = _laid_over(motion, first, frame, level)
         miss = wanted - detail(laid)
-        valid = cv2.erode(valid.view(np.uint8), np.ones((5, 5), np.uint8), borderValue=0)
+        valid = narrowed(valid, 5)
         motion = motion.stepped(axes, slopes, miss, robust_weights(miss, valid), stiffness)
     return motion
-
-
-def _twist(plane: Plane) -> Plane:
-    """The mixed derivative. It sees letters, and is blind to the rules and staves that different pages share."""
-    return cv2.Sobel(smooth(plane, 1.2), -1, 1, 1)
-
-
-def _is_blank(plane: Plane, noise: float) -> bool:
-    return bool((np.abs(_twist(plane)) > 1.2 * noise + 1).sum() < 12 + plane.size / 5000)
 
 
 def _judged(motion: Motion, first: Pyramid, frame: Pyramid, level: int) -> Registration:
@@ -96,13 +84,13 @@ def _judged(motion: Motion, first: Pyramid, frame: Pyramid, level: int) -> Regis
     overlap = float(valid.mean()) * max(zoom**2 * math.prod(first.shape) / math.prod(frame.shape), 1)
     if valid.sum() < 16:
         return Registration(motion, 0, overlap)
-    a, b = (_clipped(_twist(plane)[valid]) for plane in (laid, first.levels[level]))
+    a, b = (_clipped(twist(plane)[valid]) for plane in (laid, first.levels[level]))
     return Registration(motion, float(a @ b / math.sqrt((a @ a + 1e-6) * (b @ b + 1e-6))), overlap)
 
 
-def _clipped(twist: Plane) -> Plane:
+def _clipped(marks: Plane) -> Plane:
     """So that the rim of a thumb does not outvote the print, nor the paper's noise a few marks."""
-    size = np.abs(twist)
+    size = np.abs(marks)
     floor = 2 * float(np.percentile(size[::3], 30))
     marked = size[size > 3 * floor]
-    return np.sign(twist) * np.clip(size - floor, 0, np.percentile(marked[::3], 85) if marked.size else None)
+    return np.sign(marks) * np.clip(size - floor, 0, np.percentile(marked[::3], 85) if marked.size else None)

@@ -13,9 +13,9 @@ from docsr_cli.inverse.warp import sample
 from docsr_cli.multi.agreement import Difference, Lettering
 from docsr_cli.multi.cameras import Cameras
 from docsr_cli.multi.frames import Frame, Samples
-from docsr_cli.multi.lighting import expanded, shading
+from docsr_cli.multi.lighting import Lit, shading
 from docsr_cli.multi.motion import Motion, axes_of, whole
-from docsr_cli.multi.registration import read_at
+from docsr_cli.multi.planes import expanded, read_at
 
 
 @dataclass(frozen=True)
@@ -30,6 +30,7 @@ class Layer:
     valid: Plane  # which of those the frame shows
     light: Plane  # how well it shows them, from 0 to 1: less in shadow and glare
     weight: Plane  # that of its samples
+    lit: Lit
     differences: tuple[Difference, ...] = ()
 
     @classmethod
@@ -38,7 +39,8 @@ class Layer:
         motion, values = frame.motion.between(window, crop), frame.levels(crop, scanner.noise)
         in_crop, ones = motion.to_frame(axes_of(whole(motion.shape))), np.ones(motion.shape, np.float32)
         samples = Samples(values, motion.to_first(values.shape), np.ones_like(values), scanner)
-        return cls(frame, crop, motion, samples, in_crop, inside(in_crop[0], in_crop[1], values.shape), ones, ones)
+        valid = inside(in_crop[0], in_crop[1], values.shape)
+        return cls(frame, crop, motion, samples, in_crop, valid, ones, ones, Lit(ones > 0, ones < 0))
 
     def on_section(self, values: Plane, interpolation: int = cv2.INTER_CUBIC) -> Plane:
         """Values at its samples, read on the section's grid."""
@@ -68,10 +70,12 @@ class Layer:
         """With the first frame's light and shadow. What had to be brightened is noisier, and counts less."""
         if not self.valid[::4, ::4].any():
             return self
-        cells = shading(self.on_section(self.samples.values), first, self.valid, cell // 2)
-        gain, offset = (expanded(part, first.shape, cell) for part in cells)
+        theirs = self.on_section(self.samples.values)
+        cells = shading(theirs, first, self.valid, cell // 2)
+        lit = Lit.of(cells[0], theirs - self.frame.black, first, self.valid, cell // 2)
+        gain, offset = (expanded(part, first.shape, cell // 2) for part in cells)
         light = np.minimum(np.median(gain[::4, ::4][self.valid[::4, ::4]]) / gain, 1)
-        return replace(self, light=light).with_values(
+        return replace(self, light=light, lit=lit).with_values(
             self.samples.values * self.at_samples(gain) + self.at_samples(offset)
         )
 

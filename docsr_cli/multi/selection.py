@@ -18,11 +18,10 @@ from docsr_cli.multi.frames import Frame, spread_of
 from docsr_cli.multi.matching import Pyramid
 from docsr_cli.multi.motion import Motion
 from docsr_cli.multi.optics import measured
-from docsr_cli.multi.registration import Registration, register
+from docsr_cli.multi.registration import LEAST_OVERLAP, Registration, register
 from docsr_cli.multi.section import Section
 
 SAME_PAGE = 0.35  # likeness; two pages of one book stay under 0.2, and heavily aliased frames of one page over 0.5
-LEAST_OVERLAP = 0.2
 BLURRED = 2.3  # times the first frame's blur, beyond which a frame has nothing to add
 
 
@@ -96,11 +95,12 @@ def select(pages: Sequence[Plane], scanner: ScanModel, workers: Workers) -> Rost
         if not k:
             return Frame(0, pages[0], Motion.flat(first.shape, np.eye(3))), FrameReport(), False
         grey = luminance(pages[k])
-        registration = register(first, Pyramid.of(grey), scanner.noise)
-        if cause := _mismatch(registration):
+        pyramid = Pyramid.of(grey)
+        registration = register(first, pyramid, scanner.noise)
+        if cause := _mismatch(registration, first, pyramid, scanner.noise):
             return None, FrameReport(left_out=cause), True
         there, turn, zoom = registration.motion.around(centre)
-        frame, overexposed = measured(first.levels[0], Frame(k, pages[k], registration.motion), scanner.noise)
+        frame, overexposed = measured(first.levels[0], Frame(k, pages[k], registration.motion))
         if is_bilevel(grey):
             cause = None if bilevel else "it is 1-bit, and the first frame has greys"
         elif overexposed and not bilevel:
@@ -115,8 +115,12 @@ def select(pages: Sequence[Plane], scanner: ScanModel, workers: Workers) -> Rost
     return Roster([f for f, _, _ in found if f], [report for _, report, _ in found], strangers, len(set(originals)) - 1)
 
 
-def _mismatch(registration: Registration) -> str | None:
+def _mismatch(registration: Registration, first: Pyramid, frame: Pyramid, noise: float) -> str | None:
     if registration.likeness < SAME_PAGE:
+        if frame.is_blank(noise) != first.is_blank(noise):
+            return (
+                "it is blank, or far out of focus" if frame.is_blank(noise) else "it has print, and the first has none"
+            )
         return "it does not match the first frame at any turn, from half to twice the distance"
     if registration.overlap < LEAST_OVERLAP:
         return f"only {math.floor(100 * registration.overlap)}% of it overlaps the first frame"

@@ -49,11 +49,18 @@ def test_a_few_frames_are_at_least_as_good_as_the_first_alone(count, five):
     assert mse(upscale_multi(five[:count], scale=3), SHARP) <= mse(upscale_single(five[0], scale=3), SHARP)
 
 
-@pytest.mark.parametrize("where", [0, 3])
-def test_a_thumb_in_one_frame_does_no_harm(where, five, undisturbed):
+def test_a_thumb_in_another_frame_does_no_harm(five, undisturbed):
     frames = [frame.copy() for frame in five]
-    frames[where][30:70, 50:90] = 70
+    frames[3][30:70, 50:90] = 70
     assert mse(joined(frames).pixels, SHARP) < 1.12 * undisturbed
+
+
+def test_a_thumb_in_the_first_frame_stays_and_is_reported(five):
+    frames = [frame.copy() for frame in five]
+    frames[0][30:70, 50:90] = 70
+    result = joined(frames)
+    assert np.abs(result.pixels[105:195, 165:255] - 70).max() < 10
+    assert all(45 < x + w / 2 < 95 and 25 < y + h / 2 < 75 for x, y, w, h in result.differences) and result.differences
 
 
 def test_bad_frames_are_left_out_by_name(five, undisturbed):
@@ -74,7 +81,7 @@ def test_a_noisy_frame_counts_for_little(five, undisturbed):
 
 def test_a_blurred_first_frame_still_sets_the_geometry(five, undisturbed):
     result = joined([scan_of(SHARP, 3, blur=1.0, seed=9), *five])
-    assert "blurred" in result.frames[0].left_out and mse(result.pixels, SHARP) < 1.25 * undisturbed
+    assert not result.differences and mse(result.pixels, SHARP) < 1.25 * undisturbed
 
 
 def test_noisy_blank_frames_match_and_a_blank_one_matches_no_print(five):
@@ -99,9 +106,29 @@ def test_pages_that_share_only_their_ruling_are_an_error():
         joined([scan_of(page, 3, seed=seed) for seed, page in enumerate(ruled)])
 
 
-def test_sections_leave_no_seam(five, undisturbed, monkeypatch):
+def test_each_refused_frame_has_its_own_cause():
+    sliver, blank = np.hstack([PAGE[:, 690:840], PAGE[::-1, :690]]), np.full_like(PAGE, 229)
+    with pytest.raises(
+        DocsrError, match=r"frame 2: it does not match .* frame 3: only 1\d% of it overlaps.* 4: it is blank"
+    ):
+        joined([scan_of(page[:, :840], 3) for page in (PAGE, PAGE[:, ::-1], sliver, blank)])
+
+
+def test_sections_leave_no_seam(five, monkeypatch):
+    whole = joined(five).pixels
     monkeypatch.setattr(upscale, "SECTION", 288)
-    assert mse(joined(five).pixels, SHARP) < 1.1 * undisturbed
+    parts = joined(five).pixels
+    for seam in (np.s_[186:198], np.s_[:, 282:294]):
+        assert np.mean((parts - SHARP)[seam] ** 2) < 1.15 * np.mean((whole - SHARP)[seam] ** 2)
+
+
+def test_pixels_do_not_depend_on_the_threads(five):
+    assert np.array_equal(*(upscale_multi(five[:3], scale=2, jobs=jobs) for jobs in (1, 3)))
+
+
+def test_the_fit_is_over_the_frames_that_were_used(five):
+    result = joined([*five, scan_of(PAGE[360:, :540], 3)])
+    assert result.fit_rmse == pytest.approx(SCANNER.noise, rel=0.3)
 
 
 def test_a_database_helps(text_db):
