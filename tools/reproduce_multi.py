@@ -21,24 +21,24 @@ BTV_STRENGTHS = (0.001, 0.003, 0.01, 0.03, 0.1)
 
 def frames_of(sharp: Plane, bad: int) -> list[Samples]:
     """Frames with their true motion. The last `bad` are drowned in noise."""
-    rng, views = np.random.default_rng(1), []
+    rng, frames = np.random.default_rng(1), []
     for number in range(FRAMES):
         down, right = rng.integers(-4, 5, 2) * (number > 0)
         values = (DROWNING if number >= FRAMES - bad else MODEL).observe(shifted(sharp, -down, -right), rng)
         positions = (np.indices(values.shape) + np.array([down, right])[:, None, None] / 4).astype(np.float32)
-        views.append(Samples(values, positions, inside(*positions, values.shape).astype(np.float32), MODEL))
-    return views
+        frames.append(Samples(values, positions, inside(*positions, values.shape).astype(np.float32), MODEL))
+    return frames
 
 
 def column(sharp: Plane, bad: int) -> dict[str, object]:
-    views, shape = frames_of(sharp, bad), (len(sharp) // 4, sharp.shape[1] // 4)
+    frames, shape = frames_of(sharp, bad), (len(sharp) // 4, sharp.shape[1] // 4)
     (*lms, shares), (*median, even), (*mean, _) = (
-        fuse(views, shape, MODEL, m) for m in ("lms-dtv", "median-btv", "mean")
+        fuse(frames, shape, MODEL, m) for m in ("lms-dtv", "median-btv", "mean")
     )
     btv = [squared_error(restore_btv(*median, MODEL, strength), sharp) for strength in BTV_STRENGTHS]
-    frames = [view.values for view in views]
+    scans = [frame.values for frame in frames]
     return {
-        "bicubic": squared_error(MODEL.interpolate(frames[0]), sharp),
+        "bicubic": squared_error(MODEL.interpolate(scans[0]), sharp),
         "mean, Tikhonov": squared_error(restore_tikhonov(*mean, MODEL), sharp),
         "median, BTV at its best lambda": min(btv),
         "median, BTV at its worst lambda": max(btv),
@@ -46,7 +46,7 @@ def column(sharp: Plane, bad: int) -> dict[str, object]:
         "LMS, DTV over the page": squared_error(restore_dtv(*lms, MODEL, 0), sharp),
         "LMS weight of the last six frames, over their even share": f"{shares[-BAD:].sum() / even[-BAD:].sum():.2f}",
         "`joint`, which finds the motion itself": squared_error(
-            upscale_multi(frames, scale=4, noise=7, kernel=MODEL.kernel), sharp
+            upscale_multi(scans, scale=4, noise=7, kernel=MODEL.kernel), sharp
         ),
     }
 

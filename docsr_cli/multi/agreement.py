@@ -8,8 +8,9 @@ import cv2
 import numpy as np
 
 from docsr_cli.image.grid import WHITE, Plane, local_mean, smooth
-from docsr_cli.image.tiling import Tile, Window, scaled, tiles
+from docsr_cli.image.tiling import Tile, Window, extent, scaled, tiles
 from docsr_cli.multi.lighting import Lit
+from docsr_cli.multi.motion import Motion
 from docsr_cli.multi.planes import expanded, narrowed, reduced, square, widened
 
 GROW, SEED, SURE = (
@@ -129,6 +130,13 @@ class FirstFrame:
             change, (sigmas > SURE) & narrowed(valid, self.letters.height_px), lit
         ) if lit else ()
 
+    def allowing_for(self, motion: Motion, differences: tuple[Difference, ...]) -> tuple[Difference, ...]:
+        """On a folded or bound page, registration may have lost its way. That spoils areas, while entries are lines."""
+        height = self.letters.height_px
+        if not differences or motion.bent_px(self.near_print & self.on_paper) < max(2, height / 4):
+            return differences
+        return tuple(Difference(d.box, d.replaced / 3 * (min(extent(d.box)) < 3 * height)) for d in differences)
+
     def _differences(self, change: Plane, sure: Plane, lit: Lit) -> tuple[Difference, ...]:
         visible = sure & ~lit.glare & (np.abs(change) > np.where(lit.even, VISIBLE, PLAIN) * self.letters.contrast)
         _, labels, stats, _ = cv2.connectedComponentsWithStats(widened(visible, self.letters.height_px).view(np.uint8))
@@ -183,7 +191,7 @@ class FirstFrame:
     def _same_print(self, change: Plane, box: Window, wanted: Plane) -> Plane:
         """Which parts of a box the frame shows too, a little to one side or with less contrast."""
         height, same = self.letters.height_px, np.zeros_like(wanted)
-        for tile in tiles(self.page.shape, max(round(6 * height), 16), round(0.7 * height), box):
+        for tile in tiles(self.page.shape, max(round(5 * height), 16), round(1.5 * height), box):
             part = tuple(slice(c.start - b.start, c.stop - b.start) for c, b in zip(tile.core, box, strict=True))
             if wanted[part].any():
                 ours, theirs = (_strokes(self.page[tile.outer] + k * change[tile.outer], height) for k in (0, 1))

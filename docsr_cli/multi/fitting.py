@@ -80,7 +80,7 @@ def fitted(section: Section, fine: Plane, workers: Workers, *, last: bool) -> Se
         marks, differences = record.against(rest, valid, layer.lit if last else None)
         motion = layer.motion.stepped(axes_of(whole(rest.shape)), slopes, -rest, robust_weights(rest, valid), None)
         light = layer.light * np.clip(1.1 * rendering.contrast, 0.1, 1) ** 2
-        layer = replace(layer.moved(motion), light=light, differences=differences)
+        layer = replace(layer.moved(motion), light=light, differences=record.allowing_for(motion, differences))
         return _Fit(layer, rendering.tone, rendering.focus, rest, valid & ~marks)
 
     fits = _pooled(list(workers.during(0, 0.8).map(fit, range(1, len(section.layers)))), record, describe=last)

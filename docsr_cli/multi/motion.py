@@ -8,7 +8,7 @@ import numpy as np
 from scipy import ndimage, sparse
 from scipy.linalg import solveh_banded
 
-from docsr_cli.image.grid import Plane
+from docsr_cli.image.grid import Plane, resize
 from docsr_cli.image.tiling import Window, extent
 
 NODE_PITCH, MOST_NODES = 32, 33  # pixels between the field's nodes at least; nodes a side at most
@@ -97,6 +97,12 @@ class Motion:
             noise = float(np.vdot(miss * weight, miss)) / (float(weight.sum()) + 1)
             stiffness = self._learned_stiffness(noise, sums[0] + sums[2])
         return self._solved(sums, stiffness)
+
+    def bent_px(self, where: Plane) -> float:
+        """How far the field strays, within a mask on the first frame, from the quadratic of a gentle curl."""
+        y, x = np.nonzero(resize(where.astype(np.float32), self.nodes.shape[1:], cv2.INTER_AREA) > 0.2)
+        terms, field = np.c_[y * y, y * x, x * x, y, x, np.ones(len(y))], self.nodes[:, y, x].T
+        return float(np.abs(field - terms @ np.linalg.lstsq(terms, field)[0]).max()) if len(y) else 0.0
 
     def _learned_stiffness(self, noise: float, evidence: Plane) -> float:
         field, weight = self.nodes.reshape(2, -1).T, np.sqrt(evidence.reshape(-1, 1) / (evidence.sum() + 1e-9))

@@ -9,12 +9,14 @@ import numpy as np
 from docsr_cli.image.grid import Plane, inside, local_mean
 from docsr_cli.multi.matching import CORRELATION_SIDE, Pyramid, detail, guesses, twist
 from docsr_cli.multi.motion import Axes, Motion, axes_of, whole
-from docsr_cli.multi.planes import narrowed, read_at, slopes_of
+from docsr_cli.multi.planes import narrowed, read_at, reduced, slopes_of, widened
 
 FLEXIBLE = 0.1  # the stiffness at which a field shows how bent the page is
 FINEST_SIDE = 1100  # pixels at most at which a whole frame is refined; each section then goes on at full size
 SURE = 0.75  # likeness that ends the search
 LEAST_OVERLAP = 0.2
+BLOCK, REACH, LIKE = 24, 10, 0.72  # block matching: the side and the search in pixels, and the correlation of a match
+FOLD_ROUNDS = 6
 
 
 @dataclass(frozen=True)
@@ -53,6 +55,7 @@ def register(first: Pyramid, frame: Pyramid, noise: float) -> Registration:
     motion = max(tried, key=lambda registration: registration.merit).motion
     for level in range(max(top - 1, finest), finest - 1, -1):
         motion = _followed(motion, first, frame, level, [FLEXIBLE, None, None])
+    motion = _over_folds(motion, first, frame, finest)
     return _judged(motion, first, frame, min(top, finest + 1) if max(first.shape) > FINEST_SIDE else finest)
 
 
@@ -76,6 +79,43 @@ def _followed(motion: Motion, first: Pyramid, frame: Pyramid, level: int, stiffn
         valid = narrowed(valid, 5)
         motion = motion.stepped(axes, slopes, miss, robust_weights(miss, valid), stiffness)
     return motion
+
+
+def _over_folds(motion: Motion, first: Pyramid, frame: Pyramid, level: int) -> Motion:
+    """The motion, carried into folds and gutters, which move print further than Lucas-Kanade can follow.
+
+    Blocks that do not match are sought nearby. Each round reaches on from those that the last one found.
+    """
+    wanted, best, most = detail(first.levels[level]), motion, -1
+    if min(wanted.shape) < 3 * BLOCK:
+        return motion
+    power = reduced(wanted * wanted, BLOCK)
+    printed = (reduced(np.abs(twist(wanted)), BLOCK) > 0.5 * np.abs(twist(wanted)).mean()) & (power > 0.25)
+    centres = (np.indices(power.shape) + 0.5) * BLOCK * 2**level
+    for _ in range(FOLD_ROUNDS):
+        laid, valid, _ = _laid_over(motion, first, frame, level)
+        laid, judged = detail(laid), printed & (reduced(valid.astype(np.float32), BLOCK) > 0.99)
+        matching = reduced(wanted * laid, BLOCK) > LIKE * np.sqrt(power * reduced(laid * laid, BLOCK))
+        if (count := (judged & matching).sum()) <= most:
+            break
+        best, most, misses, weight = motion, count, np.zeros_like(centres), (judged & matching).astype(float)
+        padded = np.pad(laid, REACH)
+        for row, column in np.argwhere(judged & ~matching & widened(weight > 0, 7)):
+            top, left = row * BLOCK, column * BLOCK
+            around = padded[top : top + BLOCK + 2 * REACH, left : left + BLOCK + 2 * REACH]
+            scores = cv2.matchTemplate(around, wanted[top : top + BLOCK, left : left + BLOCK], cv2.TM_CCORR_NORMED)
+            if scores.max() > LIKE:
+                misses[:, row, column] = np.subtract(np.unravel_index(scores.argmax(), scores.shape), REACH)
+                weight[row, column] = 1
+        if (np.abs(misses).max(0) > 0).sum() < 2:
+            break
+        points, targets = centres.reshape(2, -1), (motion.field_at(centres) + misses * 2**level).reshape(2, -1)
+        for spread in (REACH, REACH / 2, 3, 2, 1.5):  # so that a chance match is let go
+            rest = targets - motion.field_at(points)
+            trust = weight.ravel() / (1 + (rest**2).sum(0) / (spread * 2**level) ** 2) ** 2
+            motion = motion.drawn_to(points, rest, trust, 0.02)
+        motion = _followed(motion, first, frame, level, [0.01, None, None])
+    return best
 
 
 def _judged(motion: Motion, first: Pyramid, frame: Pyramid, level: int) -> Registration:

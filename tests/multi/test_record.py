@@ -5,8 +5,9 @@ from functools import cache
 import numpy as np
 import pytest
 from forms import amounts, ledger, signed, stamped
-from pages import mse
+from pages import mse, sample
 from PIL import Image
+from scipy import ndimage
 
 from docsr_cli import DocsrError, upscale_multi, upscale_single
 from docsr_cli.inverse.codecs import through_jpeg
@@ -172,3 +173,13 @@ def test_frames_that_add_nothing_do_no_harm(others):
 def test_unmoved_frames_still_lower_the_noise():
     (first,) = rescans(FORM)
     assert mse(upscale_multi([first, *NOTHING_NEW["unmoved frames"](first)], scale=3), FORM) < 0.9 * alone()
+
+
+def test_a_fold_does_not_make_another_page(docsr, here):
+    page = sample("text", "examples")[:720, :720] * 0.8 + 25
+    y, x = np.indices(page.shape)
+    folded = [
+        ndimage.map_coordinates(page, (y + abs(x - at) * 0.08, x + abs(y - at) * 0.05), cval=229) for at in (300, 420)
+    ]
+    (record,) = docsr(f"upscale-multi {saved(photographs(page, *folded), here)} -o out.png --json").records
+    assert all(frame["weight"] > 0.15 for frame in record["frames"])
