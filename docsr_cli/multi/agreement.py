@@ -13,11 +13,7 @@ from docsr_cli.multi.lighting import Lit
 from docsr_cli.multi.motion import Motion
 from docsr_cli.multi.planes import expanded, narrowed, reduced, square, widened
 
-GROW, SEED, SURE = (
-    3.0,
-    4.3,
-    5.5,
-)  # sigmas: a difference spreads through the first, starts at the second, is told at the third
+GROW, SEED, SURE = 3.0, 4.3, 5.5  # sigmas through which a difference spreads, at which it starts, and is reported
 EDGE_ERRORS = (0.012, 0.05)  # the sigma allowed beside print, over its contrast; it is learned within these bounds
 FAINTEST = 3.0  # grey levels; a smaller difference is no mark
 VISIBLE, PLAIN = 0.13, 0.25  # of the ink's contrast: a difference worth reporting, and one that can tell pages apart

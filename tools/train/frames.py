@@ -58,45 +58,59 @@ def _positions(rng: Random, side: int, zoom: float, turn: float, moved: bool) ->
     return np.stack([cos * y - sin * x + centre[0], sin * y + cos * x + centre[1]]).astype(np.float32)
 
 
+@dataclass(frozen=True)
+class Sitting:
+    """How one set of frames was taken, and what the solver believes of it."""
+
+    camera: Camera
+    assumed: ScanModel
+    reach: float  # the sigma of the log of the frames' zooms
+    jitter_px: float  # the sigma of their errors in registration
+    turns: bool
+
+    def frame(self, rng: Random, light: Plane, moved: bool) -> Samples:
+        """One frame of a page that is given as light from 0 to 1."""
+        camera, true, side = self.camera, self.camera.scanner, len(light) // self.assumed.scale
+        free = camera.hand_held and moved
+        zoom, shake = (math.exp(rng.normal(0, self.reach)), max(rng.normal(0, 0.04), 0)) if free else (1.0, 0.0)
+        zoom, turn = float(np.clip(zoom, 0.5, 2)), rng.normal(0, 0.1 if free else 0.012) * (self.turns and moved)
+        own, positions = scanner_with(true, spread_of(true) / zoom**2 + shake), _positions(rng, side, zoom, turn, moved)
+        seen = sample(
+            np.ascontiguousarray(own.blurred(light)), *Samples(light, positions, light, own).on_fine_grid(true)
+        )
+        pixels = WHITE * cv2.pow(np.maximum(seen, 1e-6), 1 / camera.gamma)
+        noisier = log_uniform(rng, 1, 1.5) if free else 1.0
+        values = unclipped(camera.developed(rng, pixels, true.noise * noisier).pixels, self.assumed.noise)
+        weight = inside(*positions, (side, side)) * np.float32(min(rng.uniform(1, 1.3) / noisier**2, 1))
+        if moved and rng.random() < 0.15:  # left out in a part
+            top, left = rng.integers(-20, len(weight), 2)
+            weight[max(top, 0) : top + rng.integers(21, 60), max(left, 0) : left + rng.integers(21, 60)] = 0
+        misplaced = positions + moved * rng.normal(0, self.jitter_px, (2, 1, 1)).astype(np.float32)
+        spread = spread_of(self.assumed) / zoom**2 + shake + free * rng.normal(0, 0.008)
+        return Samples(values, misplaced, weight, scanner_with(self.assumed, max(spread, BOX / zoom**2 / 2)))
+
+
 def joined_page(rng: Random, sharp: Plane, scale: int) -> tuple[Plane, ScanModel, float, bool, float]:
     """The solver's page, what the network is told of it (scanner, depth, whether the blur is known), and the true blur.
 
     The frames are slightly misregistered, and joined under a blur that is often misjudged.
     """
-    camera, side = Camera.random(rng, scale), len(sharp) // scale
+    camera, shape = Camera.random(rng, scale), (len(sharp) // scale,) * 2
     true, light = camera.scanner, cv2.pow(np.maximum(sharp, 0.01) / WHITE, camera.gamma)
     count = round(log_uniform(rng, 2, 12) if camera.hand_held or rng.random() < 0.3 else log_uniform(rng, 3, 40))
     count = round(log_uniform(rng, 6, 40)) if true.kernel else count
     told = bool(true.kernel) or rng.random() < (0.2 if camera.sharpens else 0.5)
     reach, jitter = rng.uniform(0, 0.2) * (1 + camera.hand_held * rng.random()), log_uniform(rng, 0.004, 0.035)
-    turns, sharpening = (
-        camera.hand_held or (not true.kernel and rng.random() < 0.5),
-        camera.developed(rng, sharp[:8, :8], 1),
-    )
-    seen = max(true.blur**2 + sharpening.variance, 0)
-    blur = max(math.sqrt(seen) + rng.normal(0, 0.015 if told and camera.hand_held else 0 if told else 0.06), 0)
-    assumed = replace(true, blur=blur, noise=true.noise * sharpening.noise * log_uniform(rng, 0.8, 1.25))
-    frames, plain = [], np.ascontiguousarray(true.blurred(light))
-    for number in range(count):
-        free = camera.hand_held and number > 0
-        zoom, shake = (math.exp(rng.normal(0, reach)), max(rng.normal(0, 0.04), 0)) if free else (1.0, 0.0)
-        zoom, turn = float(np.clip(zoom, 0.5, 2)), rng.normal(0, 0.1 if free else 0.012) * (turns and number > 0)
-        own = scanner_with(true, spread_of(true) / zoom**2 + shake)
-        frame = Samples(sharp, _positions(rng, side, zoom, turn, number > 0), sharp, own)
-        blurred = plain if own == true else np.ascontiguousarray(own.blurred(light))
-        pixels = WHITE * cv2.pow(np.maximum(sample(blurred, *frame.on_fine_grid(true)), 1e-6), 1 / camera.gamma)
-        worse = log_uniform(rng, 1, 1.5) if free else 1.0
-        values = unclipped(camera.developed(rng, pixels, true.noise * worse).pixels, assumed.noise)
-        weight = inside(*frame.positions, (side, side)) * np.float32(min(rng.uniform(1, 1.3) / worse**2, 1))
-        if number and rng.random() < 0.15:  # left out in a part
-            top, left = rng.integers(-20, len(weight), 2)
-            weight[max(top, 0) : top + rng.integers(21, 60), max(left, 0) : left + rng.integers(21, 60)] = 0
-        misplaced = frame.positions + (number > 0) * rng.normal(0, jitter, (2, 1, 1)).astype(np.float32)
-        spread = spread_of(assumed) / zoom**2 + shake + free * rng.normal(0, 0.008)
-        frames.append(Samples(values, misplaced, weight, scanner_with(assumed, max(spread, BOX / zoom**2 / 2))))
-    joined = fused(frames, assumed, (side, side))
+    turns = camera.hand_held or (not true.kernel and rng.random() < 0.5)
+    firmware = camera.developed(rng, sharp[:8, :8], 1)
+    variance = max(true.blur**2 + firmware.variance, 0)
+    blur = max(math.sqrt(variance) + rng.normal(0, 0.015 * camera.hand_held if told else 0.06), 0)
+    assumed = replace(true, blur=blur, noise=true.noise * firmware.noise * log_uniform(rng, 0.8, 1.25))
+    sitting = Sitting(camera, assumed, reach, jitter, turns)
+    frames = [sitting.frame(rng, light, moved=number > 0) for number in range(count)]
+    joined = fused(frames, assumed, shape)
     for steps in ROUNDS:
         joined = solve(frames, assumed, joined, Workers(1), steps=steps)
-    model, depth = as_one_scanner(frames, assumed, (side, side))
-    actual = (model.gaussian_blur**2 + BOX) * (seen + BOX) / (blur**2 + BOX) - BOX
+    model, depth = as_one_scanner(frames, assumed, shape)
+    actual = (model.gaussian_blur**2 + BOX) * (variance + BOX) / (blur**2 + BOX) - BOX
     return joined, model, depth, told, math.sqrt(max(actual, 0))
