@@ -3,8 +3,9 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 WORK ?= build/training
+PAGES ?= sample_pages/examples
 
-.PHONY: demo upscale test lint reproduce stages bench samples builtin
+.PHONY: demo upscale test lint reproduce quality stages bench samples builtin
 
 demo: $(VENV)/.installed
 	$(BIN)/docsr upscale-single sample_pages/coarse -o build/demo --scale 3 --reference sample_pages/sharp --overwrite
@@ -26,8 +27,11 @@ reproduce: $(VENV)/.dev
 	$(BIN)/python -m tools.reproduce_single
 	$(BIN)/python -m tools.reproduce_multi
 
+quality: $(VENV)/.installed
+	$(BIN)/python -m tools.quality $(PAGES)
+
 stages: $(VENV)/.dev
-	$(BIN)/python -m tools.stages $(or $(PAGES),sample_pages/examples/*.png)
+	$(BIN)/python -m tools.stages $(PAGES)
 
 bench: $(VENV)/.dev
 	$(BIN)/python -m tools.bench $(ONLY)
@@ -37,8 +41,7 @@ samples: $(VENV)/.dev
 
 # Needs the Debian packages in tools/train/apt-packages.txt.
 builtin: $(VENV)/.train
-	OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 $(BIN)/python -m tools.train.train $(WORK)
-	OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 $(BIN)/python -m tools.train.pack $(WORK)
+	$(BIN)/python -m tools.train $(WORK) $(if $(REAL),--real "$(REAL)")
 
 $(BIN)/pip:
 	$(PYTHON) -m venv $(VENV)

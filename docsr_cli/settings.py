@@ -7,7 +7,7 @@ from pathlib import Path
 
 from docsr_cli.errors import UsageError
 
-SCALES = (2, 3, 4)
+SCALES = (2, 3, 4)  # that the methods draw at; scale 1 is the first of them, averaged
 DEFAULT_SCALE = 2
 AUTO = "auto"  # as a scale: the one that each page's letters need
 SINGLE_METHODS = ("guided", "fast", "pruned", "map", "mmse", "mode", "nearest")  # the first is the default
@@ -28,8 +28,8 @@ class Scanner:
     kernel: tuple[float, ...] | None = None
 
     def __post_init__(self) -> None:
-        if self.scale is not None and self.scale not in SCALES:
-            raise UsageError(f"the scale is {self.scale}; use 2, 3 or 4")
+        if self.scale is not None and self.scale not in (1, *SCALES):
+            raise UsageError(f"the scale is {self.scale}; use 1, 2, 3 or 4")
         if self.blur is not None and self.kernel is not None:
             raise UsageError("blur and kernel both describe the blur; give one of them")
         if self.blur is not None and not 0 <= self.blur <= MAX_BLUR:

@@ -11,9 +11,15 @@ from threadpoolctl import threadpool_limits
 from docsr_cli.image.grid import Plane
 from docsr_cli.image.tiling import Workers
 from docsr_cli.inverse.model import ScanModel
-from docsr_cli.single.candidates import STOP_SHARE, pruning_rounds
-from docsr_cli.single.datsenko_elad import find_candidates, prior_weight, published
-from docsr_cli.single.pairs import Pairs, Recipe
+from docsr_cli.single.datsenko_elad import (
+    STOP_SHARE,
+    Pairs,
+    PatchSettings,
+    find_candidates,
+    prior_weight,
+    pruning_rounds,
+    published,
+)
 from tools.samples import ROOT, sample
 from tools.tables import print_table, squared_error
 
@@ -25,7 +31,7 @@ METHODS = ("nearest", "mmse", "mode", "map", "pruned")
 class Experiment:
     name: str
     model: ScanModel
-    recipe: Recipe = Recipe()
+    settings: PatchSettings = PatchSettings()
 
     @cached_property
     def sharp(self) -> Plane:
@@ -36,11 +42,11 @@ class Experiment:
         return self.model.observe(self.sharp, np.random.default_rng(0))
 
     def pairs(self) -> Pairs:
-        return Pairs(sample("examples", self.name)[None], self.model, self.recipe)
+        return Pairs(sample("examples", self.name)[None], self.model, self.settings)
 
     def errors(self, *methods: str) -> list[float]:
         pairs = self.pairs()
-        return [squared_error(published(self.scan, pairs, method, Workers())[0], self.sharp) for method in methods]
+        return [squared_error(published(self.scan, pairs, method, Workers()), self.sharp) for method in methods]
 
     def plot_pruning(self, axes: Axes) -> None:
         found, points = find_candidates(self.scan, self.pairs()), []
@@ -63,13 +69,16 @@ def main() -> None:
     )
     print_table(
         ["n", "m = 2n - 3", "m = 2n - 1", "m = 2n + 1"],
-        ([n, *(replace(text, recipe=Recipe(n, 2 * n + k)).errors("map")[0] for k in (-3, -1, 1))] for n in (3, 5, 7)),
+        (
+            [n, *(replace(text, settings=PatchSettings(n, 2 * n + k)).errors("map")[0] for k in (-3, -1, 1))]
+            for n in (3, 5, 7)
+        ),
     )
     noisy_or_not = {noise: replace(text, model=replace(text.model, noise=noise)) for noise in (8, 0)}
     print_table(
         ["noise", "raw", "high-pass"],
         (
-            [n, *e.errors("map"), *replace(e, recipe=Recipe(high_pass=True)).errors("map")]
+            [n, *e.errors("map"), *replace(e, settings=PatchSettings(high_pass=True)).errors("map")]
             for n, e in noisy_or_not.items()
         ),
     )

@@ -33,7 +33,7 @@ def _describe_page(header: Header, max_pixels: int) -> dict[str, object]:
     check_size(header, math.prod(header.size), max_pixels)
     page = read_page(header)
     with about(header.path, header.page):
-        estimate = estimate_scanner(on_white(page), load_builtin().guide)
+        estimate = estimate_scanner(on_white(page), load_builtin().network)
     return properties | {
         "width": page.size[0],
         "height": page.size[1],

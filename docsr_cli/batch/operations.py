@@ -132,7 +132,7 @@ class UpscaleSingle(Operation):
 def _readable_scale(scan: Header | Page) -> int:
     """A header shows no letters, so it gets the least that the page can need."""
     if isinstance(scan, Header):
-        return SCALES[0]
+        return 1
     from docsr_cli.finish.sizing import readable_scale
     from docsr_cli.finish.transparency import on_white
 

@@ -143,7 +143,7 @@ scale_or_auto = click.option(
     "asked_scale",
     callback=_scale_or_auto,
     metavar="N|auto",
-    help=f"{SCALES[0]} to {SCALES[-1]}, or {AUTO}: what each page's letters need for OCR.  {_SCALE_DEFAULT}",
+    help=f"1 to {SCALES[-1]}, or {AUTO}: what each page's letters need for OCR.  {_SCALE_DEFAULT}",
 )
 _optics = together(
     click.option("--blur", type=float, metavar="S", help="The scanner's Gaussian blur, as a sigma in coarse pixels."),

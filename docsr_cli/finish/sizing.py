@@ -18,7 +18,7 @@ def letter_height(pixels: Plane) -> float | None:
 def readable_scale(pixels: Plane) -> int:
     """The least scale that makes the small letters high enough for OCR."""
     height = letter_height(pixels) or READABLE_PX
-    return next((scale for scale in SCALES if scale * height >= READABLE_PX), SCALES[-1])
+    return next((scale for scale in (1, *SCALES) if scale * height >= READABLE_PX), SCALES[-1])
 
 
 def contradicts(pixels: Plane, dpi: float) -> bool:

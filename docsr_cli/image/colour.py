@@ -1,13 +1,11 @@
 """Between a page's own pixels and the one grey plane that is restored."""
 
-import cv2
 import numpy as np
 
 from docsr_cli.errors import DocsrError
-from docsr_cli.image.grid import WHITE, Plane, enlarge, smooth
+from docsr_cli.image.grid import WHITE, Plane
 
 LUMA = np.array([0.299, 0.587, 0.114], np.float32)  # as in JPEG, so that its damage stays on its block grid
-FLAT_VARIANCE = 60.0  # below it an area is taken for plain paper; lower lets noise tint it, higher greys thin strokes
 
 
 def checked(pixels: Plane) -> Plane:
@@ -55,23 +53,3 @@ def luminance(pixels: Plane) -> Plane:
         levels = (WHITE - levels[..., :3]) * (1 - levels[..., 3:] / WHITE)
     green = levels[..., 1]  # as differences from green, so that grey saved as RGB comes back exactly
     return green + LUMA[0] * (levels[..., 0] - green) + LUMA[2] * (levels[..., 2] - green)
-
-
-def recolour(fine: Plane, coarse: Plane) -> Plane:
-    """The restored luminance `fine` in the colours of the scan `coarse`, as levels.
-
-    Near any point a page mixes one ink with one paper, so each channel is a linear function of
-    luminance there. That slope carries the restored edges into the channel.
-    """
-    if coarse.ndim == 2:
-        return fine
-    scale, grey = len(fine) // len(coarse), luminance(coarse)
-    detail, mean = fine - enlarge(grey, scale), smooth(grey, 1.5)
-    variance = smooth(grey * grey, 1.5) - mean * mean
-    neutral = (1, 1, 1) if coarse.shape[2] == 3 else (0, 0, 0, -1)
-    channels = []
-    for channel, usual in zip(cv2.split(to_levels(coarse)), neutral, strict=True):
-        tint = channel - usual * grey
-        slope = (smooth(tint * grey, 1.5) - smooth(tint, 1.5) * mean) / (variance + FLAT_VARIANCE)
-        channels.append(usual * fine + enlarge(tint, scale) + enlarge(slope, scale, cv2.INTER_LINEAR) * detail)
-    return cv2.merge(channels)

@@ -21,6 +21,18 @@ def mirror(plane: Plane, width: int | tuple[tuple[int, int], tuple[int, int]]) -
     return np.pad(plane, width, mode="symmetric")
 
 
+def unmirror(padded: Plane, width: tuple[int, int]) -> Plane:
+    """The transpose of `mirror` by (before, after) pixels on both axes. It adds the margins back, in place."""
+    before, after = width
+    for _ in range(2):
+        rows = len(padded) - before - after
+        source = np.pad(np.arange(rows), width, mode="symmetric")
+        for row in (*range(before), *range(before + rows, len(padded))):
+            padded[before + source[row]] += padded[row]
+        padded = padded[before : before + rows].T
+    return padded
+
+
 def smooth(plane: Plane, sigma_px: float) -> Plane:
     """Gaussian blur."""
     return cv2.GaussianBlur(plane, (0, 0), sigma_px, borderType=BORDER)

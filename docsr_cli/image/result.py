@@ -27,22 +27,12 @@ class FrameReport:
 
 
 @dataclass(frozen=True)
-class PruningStep:
-    """The examples after a round of pruning."""
-
-    kept: float  # share of the candidates that still count
-    disagreement: float  # their RMS difference from the estimate, in grey levels
-
-
-@dataclass(frozen=True)
 class Result:
     pixels: Plane  # the input's channels and dtype, except that 1-bit input gives 8-bit grey
     scale: int
     blur: float  # as given or estimated
     noise: float
     fit_rmse: float  # the output, scanned again by the model, against the inputs that were used, in grey levels
-    misfit: Plane  # the same for each block of `MISFIT_BLOCK` input pixels a side
-    pruning: tuple[PruningStep, ...] = ()
     frames: tuple[FrameReport, ...] = ()
 
     @property
@@ -53,6 +43,3 @@ class Result:
             if not any(0 <= x + w / 2 - box[0] <= box[2] and 0 <= y + h / 2 - box[1] <= box[3] for box in kept):
                 kept.append((x, y, w, h))
         return kept
-
-
-MISFIT_BLOCK = 16

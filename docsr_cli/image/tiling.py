@@ -23,6 +23,15 @@ def extent(window: Window) -> tuple[int, int]:
     return window[0].stop - window[0].start, window[1].stop - window[1].start
 
 
+def overlap(window: Window, outer: Window) -> Window:
+    """The part of `window` in `outer`, counted from the corner of `outer`. If there is none, a side is not above 0."""
+    rows, columns = (
+        slice(max(w.start, o.start) - o.start, min(w.stop, o.stop) - o.start)
+        for w, o in zip(window, outer, strict=True)
+    )
+    return rows, columns
+
+
 def scaled(window: Window, scale: int) -> Window:
     """The same part of the page on a grid `scale` times finer."""
     rows, columns = window
@@ -39,8 +48,7 @@ class Tile:
     @property
     def inner(self) -> Window:
         """The core, counted from the corner of `outer`."""
-        rows, columns = (slice(c.start - o.start, c.stop - o.start) for c, o in zip(self.core, self.outer, strict=True))
-        return rows, columns
+        return overlap(self.core, self.outer)
 
 
 def tiles(shape: tuple[int, ...], side: int, halo: int, cover: Window | None = None) -> list[Tile]:

@@ -7,7 +7,7 @@ from functools import cached_property
 import cv2
 import numpy as np
 
-from docsr_cli.image.grid import WHITE, Plane, enlarge, mirror, shifted
+from docsr_cli.image.grid import WHITE, Plane, enlarge, mirror, shifted, unmirror
 
 
 def _correlate(plane: Plane, taps: Plane, anchor: int) -> Plane:
@@ -67,7 +67,7 @@ class ScanModel:
         """The transpose of `blurred`."""
         extra = sum(self._margins)
         spread = _correlate(np.pad(blurred, (0, extra)), self._span[::-1], len(self._span) - 1)
-        return self._fold(self._fold(spread).T).T
+        return unmirror(spread, self._margins)
 
     def forward(self, fine: Plane) -> Plane:
         """D f: the noise-free scan of a fine page."""
@@ -97,12 +97,3 @@ class ScanModel:
     def _span(self) -> Plane:
         """The taps, led by zeros if they start inside their block."""
         return np.pad(self.taps, (max(self.first_tap, 0), 0))
-
-    def _fold(self, padded: Plane) -> Plane:
-        """Add the mirrored rows back to the rows they came from, in place."""
-        before, after = self._margins
-        rows = len(padded) - before - after
-        source = np.pad(np.arange(rows), (before, after), mode="symmetric")
-        for row in (*range(before), *range(before + rows, len(padded))):
-            padded[before + source[row]] += padded[row]
-        return padded[before : before + rows]

@@ -78,7 +78,12 @@ def simulate(rng: Random, sharp: Plane, scale: int) -> Simulated:
 
 
 def plain_scan(
-    rng: Random, sharp: Plane, scale: int, blur: float | None = None, noise: float | None = None
+    rng: Random,
+    sharp: Plane,
+    scale: int,
+    blur: float | None = None,
+    noise: float | None = None,
+    kernel: tuple[float, ...] | None = None,
 ) -> Simulated:
     """A scan by a `ScanModel`, whose blur and noise are drawn if they are not given."""
     roll = rng.random()
@@ -87,9 +92,9 @@ def plain_scan(
         blur = 0.0 if roll < 0.18 else float(usual) if roll < 0.68 else wide if roll < 0.88 else rng.uniform(0.8, 2.1)
     if noise is None:
         noise = 0.0 if roll < 0.15 else rng.uniform(0, 6) if rng.random() < 0.8 else rng.uniform(5, 15)
-    model = ScanModel(scale, blur, noise)
+    model = ScanModel(scale, blur, noise, kernel)
     pixels = cv2.merge([model.observe(plane, rng) for plane in cv2.split(sharp)])
-    return Simulated(pixels, sharp, blur**2, noise, gaussian=True)
+    return Simulated(pixels, sharp, model.gaussian_blur**2, noise, gaussian=True)
 
 
 def bilevel_scan(rng: Random, sharp: Plane, scale: int) -> Simulated:
@@ -99,9 +104,9 @@ def bilevel_scan(rng: Random, sharp: Plane, scale: int) -> Simulated:
     dark, light = np.percentile(sharp[::3, ::3], [1, 90])
     sharp = np.clip((sharp - dark) / max(light - dark, 60) * 1.4 - 0.2, 0, 1).astype(np.float32) * WHITE
     page = plain_scan(rng, sharp, scale, rng.uniform(0, 0.35), rng.uniform(0, 12))
-    pixels = np.float32(WHITE) * (page.pixels > rng.uniform(120, 160))
+    pixels = (page.pixels > rng.uniform(120, 160)).astype(np.float32) * WHITE
     if rng.random() < 0.35:  # its dots are to stay dots, since the result is thresholded again
-        rows = int(rng.integers(8, len(pixels) * 0.7))
+        rows = int(rng.integers(8, len(pixels) * 7 // 10))
         pixels[:rows] = _dithered(rng, (rows, pixels.shape[1]))
         sharp[: rows * scale] = smooth(enlarge(pixels[:rows], scale, cv2.INTER_NEAREST), 0.2 * scale)
     return replace(page, pixels=pixels, bilevel=True, gaussian=False)

@@ -2,11 +2,19 @@
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
+from typing import Protocol
 
 import numpy as np
 
 from docsr_cli.image.grid import WHITE, Plane
-from docsr_cli.inverse.model import ScanModel
+
+
+class Operator(Protocol):
+    """A linear map from the fine grid to the coarse one, and its transpose."""
+
+    def forward(self, fine: Plane) -> Plane: ...
+
+    def adjoint(self, coarse: Plane) -> Plane: ...
 
 
 @dataclass(frozen=True)
@@ -41,7 +49,7 @@ def conjugate_gradients(apply: Callable[[Plane], Plane], target: Plane, *, steps
     return solution
 
 
-def solve_map(miss: Plane, model: ScanModel, freedom: Plane, *, steps: int) -> Plane:
+def solve_map(miss: Plane, model: Operator, freedom: Plane, *, steps: int) -> Plane:
     """The f - mean that minimises |D f - scan|^2 + sum (f - mean)^2 / freedom, given miss = scan - D mean.
 
     This is eq. 4 of Datsenko and Elad: mean is that of the `Votes`, and freedom is 1 / (lambda weight).

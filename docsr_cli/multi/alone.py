@@ -79,7 +79,7 @@ def with_first_alone(
                 for span in bounds(needed)
             )
             box = rows, columns
-            alone = fast(grey[tile.outer][box], guide, Workers(1))[0]
+            alone = fast(grey[tile.outer][box], guide.within(tile.outer).within(box), Workers(1))[0]
             part[scaled(box, scale)] = mixed(part[scaled(box, scale)], alone, share[tile.outer][box])
         return part
 

@@ -12,6 +12,7 @@ from docsr_cli.multi.solver import solve
 from docsr_cli.network.joined import restore_joined
 from docsr_cli.patches.builtin import BuiltIn
 from docsr_cli.patches.database import Database
+from docsr_cli.patches.matching import match_database
 from docsr_cli.patches.refine import follow_votes
 from docsr_cli.patches.search import own_library
 
@@ -25,7 +26,7 @@ def drawn(joined: Plane, section: Section, builtin: BuiltIn, workers: Workers) -
     """The page as print is known to look, and the change that it suggests in the variance of the frames' blur."""
     assumed, depth = as_one_scanner(section.samples, section.model, section.shape)
     known = section.cameras.knows_blur
-    fine, seen = restore_joined(joined, assumed, depth, builtin.joiner, workers, blur_told=known)
+    fine, seen = restore_joined(joined, assumed, depth, builtin.network, workers, blur_told=known)
     return fine, 0 if known else seen.blur**2 - assumed.blur**2
 
 
@@ -34,7 +35,12 @@ def voted(fine: Plane, section: Section, db: Database | None, workers: Workers) 
     if section.cameras.bilevel:  # thresholding leaves too little evidence to tell a letter from a similar one
         return fine
     fine = follow_votes(fine, own_library(fine, VOTING_SCALE), OWN_SHARE, workers.during(0, 0.5 if db else 1))
-    return follow_votes(fine, db.library, DATABASE_SHARE, workers.during(0.5, 1)) if db else fine
+    if db is None:
+        return fine
+    levels, trust = match_database(fine, section.model, db)
+    return fine + levels.change(
+        fine, lambda f: follow_votes(f, db.library, trust * DATABASE_SHARE, workers.during(0.5, 1))
+    )
 
 
 def reconciled(fine: Plane, section: Section, extra_blur: float, workers: Workers) -> Plane:

@@ -7,11 +7,9 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from docsr_cli.errors import UsageError
-from docsr_cli.image.colour import checked, luminance
 from docsr_cli.image.grid import Plane
 from docsr_cli.image.result import Result
 from docsr_cli.image.tiling import Tile, Workers, tiles
-from docsr_cli.inverse.canvas import Canvas
 from docsr_cli.multi import alone
 from docsr_cli.multi.agreement import lettering
 from docsr_cli.multi.cameras import cameras_of
@@ -27,6 +25,8 @@ from docsr_cli.network.guide import Guide, tune_guide
 from docsr_cli.patches.builtin import BuiltIn
 from docsr_cli.patches.database import Database
 from docsr_cli.settings import MULTI_METHODS, SINGLE_METHODS, Scanner, check_method
+from docsr_cli.single.canvas import Canvas
+from docsr_cli.single.prepared import prepare, stretched
 from docsr_cli.single.upscale import upscale_single
 
 SECTION, SAMPLES = 2400, 5_000_000  # fine pixels a side, and frames' pixels, that are joined at once; they bound memory
@@ -50,15 +50,20 @@ def upscale_multi(
         raise UsageError("there are no frames; give at least one scan of the page")
     if patch_size < 0:
         raise UsageError(f"the patch size is {patch_size}; give a side in output pixels, or 0 for the whole page")
-    pages, scanner = [checked(page) for page in pages], scanner.over(db.scanner if db else None)
-    grey = luminance(pages[0])
-    guide = tune_guide(grey, builtin.guide, scanner)
-    roster, workers = select(pages, guide.model, workers.during(0, 0.1)), workers.during(0.1, 1)
+    first = prepare(pages[0], scanner.over(db.scanner if db else None))
+    grey, guide = first.grey, tune_guide(first.grey, builtin.network, first.scanner)
+    roster, workers = (
+        select([stretched(page) for page in pages], guide.model, workers.during(0, 0.1)),
+        workers.during(0.1, 1),
+    )
     if len(roster.frames) == 1:
         result = upscale_single(pages[0], builtin, db, scanner=scanner, method=SINGLE_METHODS[0], workers=workers)
         return replace(result, frames=roster.reports())
-    cameras, letters = cameras_of(roster.frames, guide, builtin.guide, scanner), lettering(grey, guide.model.noise)
-    restorer, canvas = _Restorer(method, patch_size, scanner, guide, builtin, db), Canvas(pages[0], guide.scan(grey))
+    cameras, letters = (
+        cameras_of(roster.frames, guide, builtin.network, first.scanner),
+        lettering(grey, guide.model.noise),
+    )
+    restorer, canvas = _Restorer(method, patch_size, first.scanner, guide, builtin, db), Canvas(first, builtin.network)
     squares = mass = 0.0
     for tile, share in workers.split(_sections(roster, guide.model.scale)):
         while True:  # again without any frame that turns out to be of another page
@@ -68,13 +73,12 @@ def upscale_multi(
             )
             if roster.admits(section, tile):
                 break
-        fine, shares = restorer.restore(fine, section, grey[tile.outer], share.during(0.55, 1))
+        fine, shares = restorer.within(tile).restore(fine, section, grey[tile.outer], share.during(0.55, 1))
         roster.credit(section, shares)
         for samples, residual in zip(section.samples, section.residuals(fine), strict=True):
             squares, mass = squares + float(np.vdot(residual * samples.weight, residual)), mass + samples.weight.sum()
-        canvas.paint(tile, fine, colours(section), share.during(1, 1))
-    model, fit = cameras.usual, math.sqrt(squares / mass)
-    return replace(canvas.result(frames=roster.reports()), blur=model.gaussian_blur, noise=model.noise, fit_rmse=fit)
+        canvas.paint(tile, fine, first.levels.undone(colours(section)), share.during(1, 1))
+    return replace(canvas.result(cameras.usual, math.sqrt(squares / mass)), frames=roster.reports())
 
 
 def _sections(roster: Roster, scale: int) -> list[Tile]:
@@ -91,6 +95,9 @@ class _Restorer:
     builtin: BuiltIn
     db: Database | None
 
+    def within(self, tile: Tile) -> "_Restorer":
+        return replace(self, guide=self.guide.within(tile.outer))
+
     def restore(self, fine: Plane, section: Section, grey: Plane, workers: Workers) -> tuple[Plane, Plane]:
         """The section by the method, from the solver's page and the first frame's pixels, and each frame's share."""
         gain, shares = alone.gain(section), np.array([samples.weight.sum() for samples in section.samples])
@@ -103,7 +110,9 @@ class _Restorer:
             fine, shares = self._published(section, workers.during(0, 0.9))
         steady = alone.steadied(grey, section, self.guide.model.noise)
         guide = (
-            self.guide if steady is grey else tune_guide(steady, self.builtin.guide, replace(self.scanner, noise=None))
+            self.guide
+            if steady is grey
+            else tune_guide(steady, self.builtin.network, replace(self.scanner, noise=None))
         )
         return alone.with_first_alone(fine, own, steady, guide, self.builtin, self.db, workers.during(0.9, 1)), shares
 

@@ -1,18 +1,23 @@
-"""The guide: a first estimate of the fine page, from a small network that is tuned to each page."""
+"""The guide: a first estimate of the fine page, from a neural network that is tuned to each part of the page."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import cv2
 import numpy as np
 
 from docsr_cli.image.grid import WHITE, Plane, enlarge, local_mean, mirror, shifted, smooth
-from docsr_cli.image.tiling import Tile, Workers, scaled, tiles
+from docsr_cli.image.tiling import Tile, Window, Workers, extent, overlap, scaled, tiles
+from docsr_cli.inverse.fitted import fit_scanner
 from docsr_cli.inverse.jpeg import BLOCK, block_origin
 from docsr_cli.inverse.model import ScanModel
 from docsr_cli.inverse.scan import Scan
-from docsr_cli.network.inputs import input_layers, known_facts
-from docsr_cli.network.runtime import REACH, TILE, Network, telling_crops
+from docsr_cli.network.crops import Crops, telling_crops
+from docsr_cli.network.inputs import conditions, input_layers
+from docsr_cli.network.runtime import REACH, STRIDE, TILE, Network, Readings
 from docsr_cli.settings import DEFAULT_SCALE, Scanner
+
+NEARBY, ALIKE = 120, 0.7  # the sigmas over which a crop counts for a region: in input pixels, and in its traits
 
 
 @dataclass(frozen=True, eq=False)
@@ -21,21 +26,27 @@ class Guide:
 
     network: Network
     model: ScanModel
-    style: Plane
+    regions: Sequence[tuple[Window, Plane]]  # that cover the page, each with its style
     jpeg_origin: tuple[int, int] | None
+    compression: float  # the RMS change that lossy codecs made
     bilevel: bool
+    blur_told: bool
 
-    def scan(self, pixels: Plane) -> Scan:
-        """These pixels of the page, with what was found out about them."""
-        return Scan(pixels, self.model, self.jpeg_origin is not None, self.bilevel)
+    def scan(self, pixels: Plane, estimate: Plane | None = None) -> Scan:
+        """These pixels of the page, with what is known of them. Unless it is told, the blur is fitted to `estimate`."""
+        fitted = (
+            None if estimate is None or self.bilevel or self.blur_told else fit_scanner(pixels, estimate, self.model)
+        )
+        return Scan(pixels, self.model, self.jpeg_origin is not None, self.bilevel, self.compression, fitted)
+
+    def within(self, window: Window) -> "Guide":
+        """The guide for a part of the page that starts on a multiple of 8."""
+        parts = ((overlap(region, window), style) for region, style in self.regions)
+        return replace(self, regions=[(part, style) for part, style in parts if min(extent(part)) > 0])
 
     def restore(self, scan: Plane, workers: Workers) -> Plane:
-        """The fine page for `scan`, which starts on a multiple of 8 in the page that was read.
-
-        The network draws wherever there are marks. Plain paper is only smoothed, which is much faster.
-        """
-        restorer, scale = self.network.restorer(self.style, self.model.scale), self.model.scale
-        padded = mirror(scan, ((REACH, REACH + BLOCK), (REACH, REACH + BLOCK)))
+        """The fine page. The network draws wherever there are marks; plain paper is only smoothed, which is faster."""
+        scale, padded = self.model.scale, mirror(scan, ((REACH, REACH + BLOCK), (REACH, REACH + BLOCK)))
 
         def draw(tile: Tile) -> Plane:
             rows, columns = tile.core
@@ -47,24 +58,26 @@ class Guide:
             )
             if width:
                 box = _on_blocks(top, height), _on_blocks(left, width)
-                drawn = restorer(input_layers(part[box], self.jpeg_origin))
+                style = styles[rows.start, columns.start]
+                drawn = self.network.restorer(style, str(scale))(input_layers(part[box], self.jpeg_origin))
                 drawn = shifted(drawn, self.model.offset_px, self.model.offset_px)
                 paper = fine[scaled(box, scale)]
                 paper += (drawn - paper) * enlarge(marked[box], scale, cv2.INTER_NEAREST)
             return fine[REACH * scale :, REACH * scale :]
 
-        return workers.assemble(draw, tiles(scan.shape, TILE, 0), scale)
+        styles = {(region[0].start, region[1].start): style for region, style in self.regions}
+        return workers.assemble(draw, [Tile(region, region) for region, _ in self.regions], scale)
 
 
 def _on_blocks(start: int, length: int) -> slice:
-    """What the network must read to draw a span: its reach each side, from a block's start and of even length."""
-    return slice(start - start % BLOCK, start + length + (start + length) % 2 + 2 * REACH)
+    """What the network must read to draw a span: its reach each side, from a block's start to a whole stride."""
+    return slice(start - start % BLOCK, start + length + -(start + length) % STRIDE + 2 * REACH)
 
 
 def _marks(scan: Plane, noise: float) -> Plane:
     """1 near anything that stands out from the paper by more than noise would, fading to 0 on plain paper."""
-    stands_out = cv2.absdiff(smooth(scan, 0.8), local_mean(scan, 7)) > 0.5 + 1.4 * noise
-    stands_out |= cv2.absdiff(smooth(scan, 1.6), local_mean(scan, 13)) > 0.5 + 0.6 * noise  # faint, but long
+    stands_out = cv2.absdiff(smooth(scan, 0.8), local_mean(scan, 7)) > 0.5 + 1.2 * noise
+    stands_out |= cv2.absdiff(smooth(scan, 1.6), local_mean(scan, 13)) > 0.5 + 0.5 * noise  # faint, but long
     return local_mean(cv2.dilate(stands_out.view(np.uint8), np.ones((11, 11), np.uint8)).astype(np.float32), 5)
 
 
@@ -73,15 +86,22 @@ def tune_guide(scan: Plane, network: Network, scanner: Scanner) -> Guide:
     model = ScanModel(scanner.scale or DEFAULT_SCALE, scanner.blur or 0, scanner.noise or 0, scanner.kernel)
     told_blur = model.gaussian_blur if scanner.tells_blur else None
     crops = telling_crops(scan)
-    bilevel = bool(((crops == 0) | (crops == WHITE)).all() and ((scan == 0) | (scan == WHITE)).all())
-    origin = None if bilevel else block_origin(crops[:: len(crops) // 5 + 1])
-    facts = known_facts(model.scale, told_blur, scanner.noise, jpeg=origin is not None, bilevel=bilevel)
-    style, blur, noise = network.read([input_layers(crop, origin) for crop in crops], facts)
-    model = replace(
-        model,
-        blur=blur if told_blur is None else model.blur,
-        noise=noise if scanner.noise is None else model.noise,
-    )
-    if bilevel and told_blur is None:
-        model = replace(model, blur=0.0)  # thresholding hides the blur, and a lone black pixel has to stay a dot
-    return Guide(network, model, style, origin, bilevel)
+    bilevel = all(((pixels == 0) | (pixels == WHITE)).all() for pixels in (crops.pixels, scan))
+    origin = None if bilevel else block_origin(crops.pixels[:: len(crops.pixels) // 4 + 1])
+    told = conditions(model.scale, told_blur, scanner.noise, jpeg=origin is not None, bilevel=bilevel)
+    readings = network.read([input_layers(crop, origin) for crop in crops.pixels], told)
+    blur, noise, compression = readings.scanner(crops.weights)
+    if told_blur is None:  # thresholding hides the blur, and a lone black pixel has to stay a dot
+        model = replace(model, blur=0.0 if bilevel else blur)
+    if scanner.noise is None:
+        model = replace(model, noise=noise)
+    regions = [(tile.core, _style_near(tile.core, crops, readings)) for tile in tiles(scan.shape, TILE, 0)]
+    return Guide(network, model, regions, origin, compression, bilevel, scanner.tells_blur)
+
+
+def _style_near(region: Window, crops: Crops, readings: Readings) -> Plane:
+    """The mean style of the crops near a region, and of those elsewhere that show the same scanner."""
+    apart = np.square(crops.centres - [(span.start + span.stop) / 2 for span in region]).sum(1)
+    near = np.exp((apart.min() - apart) / (2 * NEARBY**2))
+    unlike = np.square(readings.traits - np.average(readings.traits, 0, near * crops.weights)).sum(1)
+    return readings.style(crops.weights * (near + np.exp(-unlike / (2 * ALIKE**2))))

@@ -1,4 +1,4 @@
-"""Running a trained network: an estimator that reads a page's style, and a restorer tuned to that style."""
+"""Running the trained networks in onnxruntime: the estimator, the U-Net that a style tunes, and the colour gates."""
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
@@ -7,82 +7,88 @@ from functools import cached_property
 import numpy as np
 import onnxruntime
 
-from docsr_cli.image.grid import Plane, mirror
-from docsr_cli.inverse.jpeg import BLOCK
+from docsr_cli.image.grid import Plane
 from docsr_cli.network.inputs import from_unit
 
-REACH = 16  # input pixels that the restorer sees around each one
-CROP, CROPS = 88, 12  # the parts of a page that its style is read from: their side, as in training, and number
-TILE = 320  # larger wastes less on the reach, and falls out of the cache
-Restorer = Callable[[Plane], Plane]  # from input layers of even size to grey levels
+REACH = 16  # input pixels around each one that the U-Net is shown; more costs time, and gains under 0.5%
+STRIDE = 4  # of its coarsest level: its input's sides are multiples of this
+TILE = 320  # input pixels a side that share a style; larger wastes less on the reach, and falls out of the cache
+JOINED = "joined"  # the head for a page joined from frames; the others are named for their scales
+WEIGHT_LEVELS = 63  # seven bits: with eight, sums overflow on processors without VNNI
+Restorer = Callable[[Plane], Plane]  # from input layers to grey levels
 
 
-def _session(graph: bytes, weights: Mapping[str, Plane]) -> onnxruntime.InferenceSession:
+def _session(graph: Plane, weights: Mapping[str, Plane]) -> onnxruntime.InferenceSession:
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads, options.log_severity_level = 1, 3
     values = [onnxruntime.OrtValue.ortvalue_from_numpy(array) for array in weights.values()]
     if values:
         options.add_external_initializers(list(weights), values)
-    return onnxruntime.InferenceSession(graph, options, providers=["CPUExecutionProvider"])
+    return onnxruntime.InferenceSession(graph.tobytes(), options, providers=["CPUExecutionProvider"])
+
+
+@dataclass(frozen=True)
+class Readings:
+    """What the estimator makes of each of some crops of a page."""
+
+    styles: Plane
+    traits: Plane  # of the scanner, each in units of about its usual error; see tools/train/pairs.py
+
+    def scanner(self, weights: Plane) -> tuple[float, float, float]:
+        """The blur, the noise and the RMS change that lossy codecs made, from a weighted mean over the crops.
+
+        The blur is the sigma, in input pixels, of the Gaussian that dims detail as much as the scanner does.
+        """
+        blur, noise, compression = np.average(self.traits[:, :3], 0, weights).clip(0).tolist()
+        return round(blur / 6, 2), round((noise / 1.5) ** 2, 2), round(compression**2, 2)
+
+    def style(self, weights: Plane) -> Plane:
+        return np.average(self.styles, 0, weights).astype(np.float32)
 
 
 @dataclass(frozen=True, eq=False)
 class Network:
-    estimator: bytes  # ONNX: crops' layers and known facts -> the style, and the blur and noise
-    restorers: Mapping[int, bytes]  # ONNX graphs without weights, by scale: layers -> fine pixels
-    weights: Mapping[str, Plane]  # the restorers' weights, and how a style tunes them
+    """ONNX graphs and their weights, by the names that docs/training.md lists."""
+
+    arrays: Mapping[str, Plane]
 
     @cached_property
     def _estimator(self) -> onnxruntime.InferenceSession:
-        return _session(self.estimator, {})
+        return _session(self.arrays["estimator"], {})
 
-    def read(self, crops: list[Plane], facts: Plane) -> tuple[Plane, float, float]:
-        """The style, blur and noise of the page whose crops have these layers."""
-        style, estimates = self._estimator.run(None, {"layers": np.stack(crops), "facts": facts[None]})
-        blur, noise = (round(max(float(value), 0.0), 2) for value in estimates[0])
-        return style[0], blur, noise
+    @cached_property
+    def _colour(self) -> onnxruntime.InferenceSession:
+        return _session(self.arrays["colour"], {})
 
-    def restorer(self, style: Plane, scale: int) -> Restorer:
+    def read(self, crops: list[Plane], conditions: Plane) -> Readings:
+        inputs = {"layers": np.stack(crops), "conditions": np.tile(conditions, (len(crops), 1))}
+        return Readings(*self._estimator.run(None, inputs))
+
+    def colour_gates(self, layers: Plane) -> Plane:
+        return self._colour.run(None, {"layers": layers[None]})[0][0]
+
+    def restorer(self, style: Plane, head: str) -> Restorer:
         """The style sets a gain and a bias for each channel. Folded into the weights, they cost nothing."""
-        stored, graph = self.weights, self.restorers[scale]
-        weights = {name: values for name, values in stored.items() if name.encode() in graph}
-        for layer in (name.removesuffix(".tune.bias") for name in stored if name.endswith(".tune.bias")):
-            gain, bias = np.split(stored[f"{layer}.tune.weight"] @ style + stored[f"{layer}.tune.bias"], 2)
-            weights[f"{layer}.conv.weight"] = stored[f"{layer}.conv.weight"] * (1 + gain)[:, None, None, None]
-            weights[f"{layer}.conv.bias"] = stored[f"{layer}.conv.bias"] * (1 + gain) + bias
-        session = _session(graph, weights)
+        weights = {}
+        for name, (weight, step) in self._convolutions.items():
+            gain, bias = np.ones(len(weight), np.float32), self.arrays[f"{name}.bias"]
+            if f"{name}.tune" in self.arrays:
+                change, shift = np.split(self.arrays[f"{name}.tune"] @ np.append(style, np.float32(1)), 2)
+                gain, bias = 1 + change, bias * (1 + change) + shift
+            if step is None:
+                weight = weight * gain[:, None, None, None]
+            else:
+                weights[f"{name}.step"] = step = step * np.maximum(np.abs(gain), 1e-3)
+                weight = weight * np.sign(gain).astype(np.int8)[:, None, None, None]
+                bias = np.rint(bias / (step * self.arrays[f"{name}.input_step"])).clip(-(2**30), 2**30).astype(np.int32)
+            weights |= {f"{name}.weight": weight, f"{name}.bias": bias}
+        session = _session(self.arrays[f"restorer.{head}"], weights)
         return lambda layers: from_unit(session.run(None, {"layers": layers[None]})[0][0, 0])
 
-    def to_arrays(self, name: str) -> dict[str, Plane]:
-        graphs = {"estimator": self.estimator} | {f"restorer.{scale}": graph for scale, graph in self.restorers.items()}
-        return {f"{name}.{part}": np.frombuffer(graph, np.uint8) for part, graph in graphs.items()} | {
-            f"{name}.weights.{part}": values for part, values in self.weights.items()
+    @cached_property
+    def _convolutions(self) -> dict[str, tuple[Plane, Plane | None]]:
+        """The weights of each. Those of an integer layer come with the step of each output channel."""
+        return {
+            name: (self.arrays[f"{name}.weight"], self.arrays.get(f"{name}.step"))
+            for name in self.arrays["convolutions"].tolist()
         }
-
-    @classmethod
-    def from_arrays(cls, arrays: Mapping[str, Plane], name: str) -> "Network":
-        def under(prefix: str) -> dict[str, Plane]:
-            return {key.removeprefix(prefix): arrays[key] for key in arrays if key.startswith(prefix)}
-
-        restorers = {int(scale): graph.tobytes() for scale, graph in under(f"{name}.restorer.").items()}
-        return cls(arrays[f"{name}.estimator"].tobytes(), restorers, under(f"{name}.weights."))
-
-
-def telling_crops(page: Plane, side: int = CROP) -> Plane:
-    """Up to `CROPS` parts of the page, spread over it in proportion to its detail."""
-    rows, columns = (max(side // 2 - length, length % 2) for length in page.shape)
-    page = mirror(page, ((0, rows), (0, columns)))
-    height, width = (min(length, side) // 2 * 2 for length in page.shape)
-    crops = [
-        page[top : top + height, left : left + width]
-        for top in _starts(page.shape[0] - height, side)
-        for left in _starts(page.shape[1] - width, side)
-    ]
-    detail = np.cumsum([np.diff(crop[::4]).var() + 1e-3 for crop in crops])
-    chosen = np.unique(np.searchsorted(detail, (np.arange(CROPS) + 0.5) / CROPS * detail[-1]))
-    return np.stack([crops[k] for k in chosen])
-
-
-def _starts(last: int, step: int) -> list[int]:
-    """Where crops start so that they reach the far edge too, each on JPEG's block grid."""
-    return sorted({*range(0, last + 1, step), last - last % BLOCK})

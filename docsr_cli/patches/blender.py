@@ -77,6 +77,16 @@ class Blender:
             values.append(value if layer is self.layers[-1] else np.maximum(value, 0, out=value))
         return values
 
+    def gradients(self, rows: Plane, wanted: Plane, importance: Plane) -> list[Plane]:
+        """Of sum importance |output - wanted|^2 / 2, for each layer."""
+        *inputs, output = self.activations(rows)
+        slope, gradients = (output - wanted) * importance[:, None], []
+        for layer, values in zip(self.layers[::-1], inputs[::-1], strict=True):
+            gradients.append(np.vstack([values.T @ slope, slope.sum(0)]))
+            if values is not rows:
+                slope = (slope @ layer[:-1].T) * (values > 0)
+        return gradients[::-1]
+
     def corrections(self, rows: Plane) -> Plane:
         """For each row of `features`, what to add to its block of the estimate, in grey levels."""
         chunks = np.array_split(rows, len(rows) // 2048 + 1)  # small enough to stay in the cache
@@ -115,14 +125,9 @@ def train(lessons: Sequence[Lesson], scale: int, *, steps: int) -> Blender:
     momenta, squares = ([np.zeros_like(layer) for layer in blender.layers] for _ in range(2))
     for step in range(1, steps + 1):
         batch = rng.integers(len(rows), size=BATCH)
-        values = blender.activations(rows[batch])
-        slope = (values.pop() - corrections[batch] / np.float32(UNIT)) * importance[batch, None]
+        gradients = blender.gradients(rows[batch], corrections[batch] / np.float32(UNIT), importance[batch])
         rate = RATE * min(step / 100, 1 - step / steps)
-        for layer, momentum, square in zip(blender.layers[::-1], momenta[::-1], squares[::-1], strict=True):
-            inputs = values.pop()
-            gradient = np.vstack([inputs.T @ slope, slope.sum(0)])
-            if values:
-                slope = (slope @ layer[:-1].T) * (inputs > 0)
+        for layer, gradient, momentum, square in zip(blender.layers, gradients, momenta, squares, strict=True):
             momentum += 0.1 * (gradient - momentum) + 1e-20  # the floors keep dead units out of slow denormals
             square += 0.02 * (gradient * gradient - square) + 1e-12
             layer -= rate * momentum / np.sqrt(square)

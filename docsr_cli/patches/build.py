@@ -3,14 +3,13 @@
 import hashlib
 from collections.abc import Iterable, Iterator
 
-import cv2
 import numpy as np
 
-from docsr_cli.errors import DocsrError
+from docsr_cli.errors import DocsrError, UsageError
 from docsr_cli.image.colour import from_levels, luminance
 from docsr_cli.image.grid import Plane, smooth
 from docsr_cli.image.tiling import Workers
-from docsr_cli.inverse.model import ScanModel
+from docsr_cli.inverse.simulator import Random, plain_scan, saved, simulate
 from docsr_cli.network.guide import tune_guide
 from docsr_cli.patches.blender import Lesson, train
 from docsr_cli.patches.builtin import BuiltIn
@@ -18,7 +17,7 @@ from docsr_cli.patches.database import MOST_SHEETS, SHEET, Database
 from docsr_cli.patches.estimate import estimate_page
 from docsr_cli.patches.refine import lesson
 from docsr_cli.patches.search import example_library
-from docsr_cli.settings import DEFAULT_SCALE, Scanner
+from docsr_cli.settings import DEFAULT_SCALE, SCALES, Scanner
 
 REHEARSALS = {2: 12, 3: 18, 4: 16}  # simulated scans by scale: a multiple of its sampling phases
 STEPS = 4000  # of the blender's training; twice as many gain under 1%
@@ -30,6 +29,8 @@ def build_database(pages: Iterable[Plane], builtin: BuiltIn, scanner: Scanner, w
     """A database of bounded size from any number of sharp pages, which are read one at a time."""
     scanner = scanner.over(None)
     scale = scanner.scale or DEFAULT_SCALE
+    if scale not in SCALES:
+        raise UsageError("a database is for scale 2, 3 or 4; --scale 1 needs none")
     sheets, pages_read = _choose_sheets(pages)
     library = example_library(sheets, scale)
 
@@ -40,9 +41,9 @@ def build_database(pages: Iterable[Plane], builtin: BuiltIn, scanner: Scanner, w
         height = min(len(sheets), 2) * SHEET - scale
         sharp = library.fine[top : top + height, right : right + SHEET - scale]
         pixels = _simulated_scan(sharp, scanner, scale, rng)
-        guide = tune_guide(pixels, builtin.guide, scanner)
-        general, _ = estimate_page(pixels, guide, builtin, None, Workers(1))
-        return lesson(guide.scan(pixels), general, sharp, library, (top, right))
+        guide = tune_guide(pixels, builtin.network, scanner)
+        general, scan = estimate_page(pixels, guide, builtin, None, Workers(1))
+        return lesson(scan, general, sharp, library, (top, right))
 
     lessons = list(workers.during(0, 0.6).map(rehearse, range(REHEARSALS[scale])))
     if not any(len(one.rows) for one in lessons):
@@ -51,15 +52,12 @@ def build_database(pages: Iterable[Plane], builtin: BuiltIn, scanner: Scanner, w
     return Database(scanner, sheets, train(lessons, scale, steps=STEPS), usual_mismatch, pages_read)
 
 
-def _simulated_scan(sharp: Plane, scanner: Scanner, scale: int, rng: np.random.Generator) -> Plane:
-    """A scan by `scanner`. What it leaves unsaid is drawn from the range of ordinary scanners."""
-    blur = rng.uniform(0, 0.6) if scanner.blur is None else scanner.blur
-    noise = rng.uniform(0, 7) if scanner.noise is None else scanner.noise
-    scan = from_levels(ScanModel(scale, blur, noise, scanner.kernel).observe(sharp, rng), np.dtype(np.uint8))
-    if scanner.noise is None and rng.random() < 0.35:
-        encoded = cv2.imencode(".jpg", scan, [cv2.IMWRITE_JPEG_QUALITY, int(rng.integers(45, 92))])[1]
-        scan = np.asarray(cv2.imdecode(encoded, cv2.IMREAD_GRAYSCALE))
-    return scan.astype(np.float32)
+def _simulated_scan(sharp: Plane, scanner: Scanner, scale: int, rng: Random) -> Plane:
+    """A scan by `scanner`. What it leaves unsaid is drawn at random."""
+    if not scanner.tells_blur and scanner.noise is None:
+        return simulate(rng, sharp, scale).pixels
+    page = plain_scan(rng, sharp, scale, scanner.blur, scanner.noise, scanner.kernel)
+    return saved(rng, page, lossy=0.35 if scanner.noise is None else 0, only_jpeg=True).pixels
 
 
 def _choose_sheets(pages: Iterable[Plane]) -> tuple[Plane, int]:

@@ -1,4 +1,4 @@
-"""The built-in examples: rendered pages, and what was learned from thousands like them."""
+"""What ships in the package: the trained networks and blenders, and some rendered example pages."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -11,20 +11,18 @@ from docsr_cli.settings import SCALES
 
 @dataclass(frozen=True, eq=False)
 class BuiltIn:
-    guide: Network  # restores one scan
-    joiner: Network  # restores a page that was joined from several
+    network: Network
     blenders: Mapping[int, Blender]  # by scale, for the votes of a page on itself
     pages: Plane  # sharp 8-bit pages, for the published methods to search
 
     def to_arrays(self) -> dict[str, Plane]:
-        arrays = self.guide.to_arrays("guide") | self.joiner.to_arrays("joiner") | {"pages": self.pages}
+        arrays = {f"network.{name}": array for name, array in self.network.arrays.items()} | {"pages": self.pages}
         for scale, blender in self.blenders.items():
             arrays |= blender.to_arrays(f"blender{scale}")
         return arrays
 
     @classmethod
     def from_arrays(cls, arrays: Mapping[str, Plane]) -> "BuiltIn":
+        network = {name.removeprefix("network."): arrays[name] for name in arrays if name.startswith("network.")}
         blenders = {scale: Blender.from_arrays(arrays, f"blender{scale}") for scale in SCALES}
-        return cls(
-            Network.from_arrays(arrays, "guide"), Network.from_arrays(arrays, "joiner"), blenders, arrays["pages"]
-        )
+        return cls(Network(network), blenders, arrays["pages"])

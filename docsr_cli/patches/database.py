@@ -10,7 +10,7 @@ from docsr_cli.errors import DocsrError
 from docsr_cli.image.grid import Plane
 from docsr_cli.patches.blender import Blender
 from docsr_cli.patches.search import Library, example_library
-from docsr_cli.settings import DEFAULT_SCALE, Scanner
+from docsr_cli.settings import DEFAULT_SCALE, SCALES, Scanner
 
 FORMAT, VERSION = "docsr database", 1
 SHEET = 480  # pixels a side of the squares that example pages are cut into
@@ -80,6 +80,8 @@ class Database:
         scale, sheets, blender = int(arrays["scale"].item()), arrays["sheets"], Blender.from_arrays(arrays, "blender")
         blur, noise = (float(arrays[name].item()) if name in arrays else None for name in ("blur", "noise"))
         scanner = Scanner(scale, blur, noise, tuple(map(float, arrays["kernel"])) if "kernel" in arrays else None)
+        if scale not in SCALES:
+            raise ValueError(f"its scale is {scale}")
         if sheets.dtype != np.uint8 or sheets.shape[1:] != (SHEET, SHEET) or not len(sheets):
             raise ValueError("its sheets have the wrong shape or type")
         for layer, shape in zip(blender.layers, Blender.shapes(scale), strict=True):

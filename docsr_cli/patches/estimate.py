@@ -6,11 +6,11 @@ import numpy as np
 
 from docsr_cli.image.grid import Plane
 from docsr_cli.image.tiling import Workers
+from docsr_cli.inverse.scan import Scan
 from docsr_cli.network.guide import Guide
 from docsr_cli.patches.builtin import BuiltIn
 from docsr_cli.patches.database import Database
 from docsr_cli.patches.search import own_library
-from docsr_cli.patches.statistics import SearchStatistics
 from docsr_cli.settings import DEFAULT_SCALE
 
 
@@ -25,18 +25,16 @@ def _load_kernels() -> None:
 
 def estimate_page(
     pixels: Plane, guide: Guide, builtin: BuiltIn, db: Database | None, workers: Workers
-) -> tuple[Plane, SearchStatistics]:
-    """The fine page, and what the last search found."""
+) -> tuple[Plane, Scan]:
+    """The fine page, and the scan with the scanner that was fitted to it."""
     if guide.bilevel:  # thresholding leaves too little evidence to tell a repeated letter from a similar one
-        return guide.restore(pixels, workers), SearchStatistics(0, 0, 0, 0, 0, 0)
-    scan, scale, share = guide.scan(pixels), guide.model.scale, 0.7 if db else 1.0
+        return guide.restore(pixels, workers), guide.scan(pixels)
+    scale, share = guide.model.scale, 0.7 if db else 1.0
     with workers.meanwhile(_load_kernels):
-        first = guide.restore(pixels, workers.during(0, 0.55 * share))
-    from docsr_cli.patches.refine import backed_by, refine
+        first = guide.restore(pixels, workers.during(0, 0.45 * share))
+        scan, library = guide.scan(pixels, first), own_library(first, scale)
+    from docsr_cli.patches.matching import with_database
+    from docsr_cli.patches.refine import refine
 
-    blender = builtin.blenders[scale]
-    general, statistics = refine(scan, first, own_library(first, scale), blender, workers.during(0.55 * share, share))
-    if db is None:
-        return general, statistics
-    special, statistics = refine(scan, general, db.library, db.blender, workers.during(share, 1))
-    return backed_by(general, special, scan, statistics.mismatch / db.usual_mismatch), statistics
+    general = refine(scan, first, library, builtin.blenders[scale], workers.during(0.45 * share, share))
+    return with_database(scan, general, db, workers.during(share, 1)) if db else general, scan

@@ -79,12 +79,21 @@ class Index:
         points = vectors @ self._axes
         # Equal points, or ones that differ by round-off, make pykdtree recurse until it crashes.
         points += np.random.default_rng(0).random(points.shape, np.float32) * np.float32(0.05)
-        self._tree, self._size = KDTree(points), len(points)
+        self._cell = float(points[:: len(points) // 8000 + 1, -4:].std(0).min()) + 1
+        self._order = self._by_cell(points)
+        self._tree = KDTree(np.take(points, self._order, 0), leafsize=24)
+
+    def _by_cell(self, points: Plane) -> Plane:
+        """An order in which near points come together. It halves the time of a search, which waits on memory."""
+        cells = np.floor(points[:, -9:] / self._cell).astype(np.int64) & 127
+        return np.argsort(cells @ 128 ** np.arange(cells.shape[1]), kind="stable").astype(np.uint32)
 
     def nearest(self, vectors: Plane, count: int, slack: float = SLACK) -> Plane:
         """Indices of up to `count` neighbours of each vector, nearest first."""
-        count = min(count, self._size)
-        return self._tree.query(vectors @ self._axes, k=count, eps=slack)[1].reshape(len(vectors), count)
+        points, found = vectors @ self._axes, np.empty((len(vectors), min(count, len(self._order))), np.uint32)
+        order = self._by_cell(points)
+        found[order] = self._order[self._tree.query(points[order], k=found.shape[1], eps=slack)[1].reshape(found.shape)]
+        return found
 
 
 class Library:

@@ -8,13 +8,12 @@ from docsr_cli.image.grid import Plane
 from docsr_cli.inverse.solvers import Votes
 from docsr_cli.jit import kernel
 from docsr_cli.patches.search import SAMPLES, Library, find_patches
-from docsr_cli.patches.statistics import SearchStatistics
 
 CANDIDATES = 14  # a location; more find rarer letters, at a proportional cost
 SPACING = 2  # fine pixels between locations, at least
 ROUNDS = 4  # of pruning; later ones change next to nothing
 WEAKEST = 0.15  # a candidate under this share of its location's best weight is dropped, which saves cutting it out
-DOUBT = 0.005  # the estimate's own squared error, per squared slope and squared scale
+EDGE_VARIANCE = 0.005  # the estimate's own squared error, per squared slope and squared scale
 PHASES = 32
 _offsets = np.arange(-2, 4) - np.arange(PHASES + 1)[:, None] / PHASES
 _lanczos = np.sinc(_offsets) * np.sinc(_offsets / 3)
@@ -28,7 +27,7 @@ class Poll:
 
     votes: Votes  # with the estimate itself as one weak example, so that no pixel is without any
     coverage: Plane  # the sum of the patch windows at each pixel
-    statistics: SearchStatistics
+    mismatch: float  # how unlike the estimate its best examples are, whatever its contrast
 
 
 @kernel
@@ -102,8 +101,8 @@ def _compare(
 
 
 @kernel
-def prune(gram: Plane, doubt: Plane, allowed: Plane, rounds: int) -> Plane:
-    """Weights w >= 0 that minimise w'(G + diag G + doubt I)w - 2 sum w at each location, by coordinate descent.
+def prune(gram: Plane, variance: Plane, allowed: Plane, rounds: int) -> Plane:
+    """Weights w >= 0 that minimise w'(G + diag G + variance I)w - 2 sum w at each location, by coordinate descent.
 
     G is the Gram matrix of the candidates' misses. A candidate that misses by much, or in the same
     way as a better one, ends at zero; candidates that miss in opposite ways share the weight. The
@@ -117,7 +116,7 @@ def prune(gram: Plane, doubt: Plane, allowed: Plane, rounds: int) -> Plane:
                     pull = np.float32(1) + gram[i, k, k] * weights[i, k]
                     for other in range(allowed.shape[1]):
                         pull -= gram[i, k, other] * weights[i, other]
-                    weights[i, k] = max(pull / (2 * gram[i, k, k] + doubt[i]), 0)
+                    weights[i, k] = max(pull / (2 * gram[i, k, k] + variance[i]), 0)
     return weights
 
 
@@ -176,18 +175,15 @@ def poll(
     if origin is not None:
         apart = np.abs(candidates - (wanted.corners + np.array(origin, np.int32))[:, None])
         allowed = np.maximum(apart[..., 0], apart[..., 1]) > shape.side // 2
-    doubt = slope * np.float32(DOUBT * scale**2) + 1
+    variance = slope * np.float32(EDGE_VARIANCE * scale**2) + 1
     if pruning:
-        weights = prune(gram, doubt, allowed, ROUNDS) * doubt[:, None]
+        weights = prune(gram, variance, allowed, ROUNDS) * variance[:, None]
         weights *= weights >= WEAKEST * weights.max(1, initial=0, keepdims=True)
     else:
         weights = allowed / np.float32(CANDIDATES)
     sums = np.zeros((3, *estimate.shape), np.float32)
     _cast(library.fine, wanted.corners, places, weights, shape.window, sums)
     own, misses = Votes.of(estimate, 0.05), np.einsum("nkk->nk", gram)
-    found, kept = misses[allowed], misses[weights > 0]
-    best = np.minimum(
-        misses.min(1, where=allowed, initial=np.inf), slope * shape.stride**2
-    )  # a hopeless one counts so much
-    statistics = SearchStatistics(len(found), found.sum(), len(kept), kept.sum(), doubt.sum(), best.sum())
-    return Poll(Votes(sums[0] + own.total, sums[1] + own.weight), sums[2], statistics)
+    hopeless = slope * shape.stride**2
+    best = np.minimum(misses.min(1, where=allowed, initial=np.inf), hopeless)
+    return Poll(Votes(sums[0] + own.total, sums[1] + own.weight), sums[2], float(best.sum() / max(variance.sum(), 1)))

@@ -1,21 +1,25 @@
 """One scan to one sharp page, by any method."""
 
+import math
 from collections.abc import Callable
-from functools import partial
 
-from docsr_cli.image.colour import checked, luminance
+import numpy as np
+
 from docsr_cli.image.grid import Plane
-from docsr_cli.image.result import PruningStep, Result
-from docsr_cli.image.tiling import Workers, tiles
-from docsr_cli.inverse.canvas import Canvas
+from docsr_cli.image.result import Result
+from docsr_cli.image.tiling import Tile, Workers, scaled, tiles
+from docsr_cli.inverse.scan import Scan
 from docsr_cli.network.guide import Guide, tune_guide
 from docsr_cli.patches.builtin import BuiltIn
 from docsr_cli.patches.database import Database
 from docsr_cli.settings import SINGLE_METHODS, Scanner, check_method
-from docsr_cli.single.guided import Restored, fast, guided
+from docsr_cli.single.canvas import Canvas
+from docsr_cli.single.guided import MAP_HALO, MAP_TILE, fast, guided
+from docsr_cli.single.prepared import prepare
 
 SECTION = 3200  # fine pixels a side that are restored at once: larger holds more repeated letters, and more memory
-HALO = 24  # coarse pixels
+HALO = 32  # coarse pixels
+Method = Callable[[Plane, Guide, Workers], tuple[Plane, Scan]]  # gives the fine page, and the scan as it read it
 
 
 def upscale_single(
@@ -23,24 +27,33 @@ def upscale_single(
 ) -> Result:
     """Restore the page's luminance section by section, and give it back its colours and depth."""
     check_method(method, SINGLE_METHODS)
-    pixels = checked(pixels)
-    grey = luminance(pixels)
-    guide = tune_guide(grey, builtin.guide, scanner.over(db.scanner if db else None))
-    restore, canvas = _method(method, guide, builtin, db), Canvas(pixels, guide.scan(grey))
-    curves: list[tuple[PruningStep, ...]] = []
-    for section, share in workers.split(tiles(grey.shape, SECTION // guide.model.scale, HALO)):
-        fine, curve = restore(grey[section.outer], workers=share.during(0, 0.95))
-        canvas.paint(section, fine, pixels[section.outer], share.during(0.95, 1))
-        curves.append(curve)
-    return canvas.result(pruning=max(curves, key=len))
+    page = prepare(pixels, scanner.over(db.scanner if db else None))
+    guide = tune_guide(page.grey, builtin.network, page.scanner)
+    restore, canvas = _method(method, guide, builtin, db), Canvas(page, builtin.network)
+    squared_miss = 0.0
+    for section, share in workers.split(tiles(page.grey.shape, SECTION // guide.model.scale, HALO)):
+        fine, scan = restore(page.grey[section.outer], guide.within(section.outer), share.during(0, 0.95))
+        canvas.paint(section, fine, page.pixels[section.outer], share.during(0.95, 1))
+        squared_miss += _squared_miss(scan, fine, section, share.during(1, 1))
+    return canvas.result(guide.model, math.sqrt(squared_miss / page.grey.size))
 
 
-def _method(name: str, guide: Guide, builtin: BuiltIn, db: Database | None) -> Callable[..., Restored]:
+def _squared_miss(scan: Scan, fine: Plane, section: Tile, workers: Workers) -> float:
+    """By how much the section's core, scanned again, misses its scan."""
+
+    def squared(tile: Tile) -> float:
+        miss = scan.part(tile.outer).disagreement(fine[scaled(tile.outer, scan.model.scale)])
+        return float(np.square(miss[tile.inner]).sum(dtype=float))
+
+    return sum(workers.map(squared, tiles(scan.pixels.shape, MAP_TILE, MAP_HALO, section.inner)))
+
+
+def _method(name: str, guide: Guide, builtin: BuiltIn, db: Database | None) -> Method:
     if name == "guided":
-        return partial(guided, guide=guide, builtin=builtin, db=db)
+        return lambda pixels, guide, workers: guided(pixels, guide, builtin, db, workers)
     if name == "fast":
-        return partial(fast, guide=guide)
-    from docsr_cli.single.datsenko_elad import published
-    from docsr_cli.single.pairs import Pairs, Recipe
+        return fast
+    from docsr_cli.single.datsenko_elad import Pairs, PatchSettings, published
 
-    return partial(published, pairs=Pairs(db.sheets if db else builtin.pages, guide.model, Recipe()), method=name)
+    pairs = Pairs(db.sheets if db else builtin.pages, guide.model, PatchSettings())
+    return lambda pixels, guide, workers: (published(pixels, pairs, name, workers), guide.scan(pixels))

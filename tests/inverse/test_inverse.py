@@ -10,7 +10,7 @@ from docsr_cli.inverse.jpeg import block_origin
 from docsr_cli.inverse.model import ScanModel
 from docsr_cli.inverse.scan import Scan
 from docsr_cli.inverse.solvers import solve_map
-from docsr_cli.network.runtime import telling_crops
+from docsr_cli.network.crops import telling_crops
 
 MODELS = [
     ScanModel(2),
@@ -69,9 +69,9 @@ def test_map_restores_a_dot_that_the_estimate_lost():
 def test_jpeg_blocks_are_found_wherever_they_start(quality):
     file = io.BytesIO()
     Image.fromarray(scan_of(sample("text"))).save(file, "jpeg", quality=quality)
-    assert block_origin(telling_crops(np.asarray(Image.open(file), np.float32)[3:, 6:])) == (5, 2)
+    assert block_origin(telling_crops(np.asarray(Image.open(file), np.float32)[3:, 6:]).pixels) == (5, 2)
 
 
 @pytest.mark.parametrize("name", ["text", "graph"])
 def test_a_lossless_page_shows_no_jpeg_blocks(name):
-    assert block_origin(telling_crops(scan_of(sample(name), blur=0, noise=0).astype(np.float32))) is None
+    assert block_origin(telling_crops(scan_of(sample(name), blur=0, noise=0).astype(np.float32)).pixels) is None

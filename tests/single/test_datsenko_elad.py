@@ -7,16 +7,22 @@ from pages import mse, sample
 
 from docsr_cli.image.tiling import Workers
 from docsr_cli.inverse.model import ScanModel
-from docsr_cli.single.candidates import Candidates, pruning_rounds
-from docsr_cli.single.datsenko_elad import find_candidates, published
-from docsr_cli.single.pairs import Pairs, Recipe
+from docsr_cli.single.datsenko_elad import (
+    Candidates,
+    Pairs,
+    PatchSettings,
+    find_candidates,
+    pruning_rounds,
+    published,
+    threshold_search,
+)
 
 PAPER = ScanModel(2, noise=8, kernel=(0.25, 0.5, 0.25))
 
 
 @pytest.fixture(scope="module")
 def pairs():
-    return Pairs(sample("text", "examples")[None, :400], PAPER, Recipe())
+    return Pairs(sample("text", "examples")[None, :400], PAPER, PatchSettings())
 
 
 def observed(sharp):
@@ -71,7 +77,7 @@ def test_pruning_never_takes_a_locations_last_candidate(pairs):
 def test_the_search_keeps_what_eq_2_admits_and_always_the_nearest(pairs):
     scan = observed(sample("text")[20:60, 30:90])
     scan[:6] = np.random.default_rng(0).uniform(0, 255, scan[:6].shape)
-    corners, active = pairs.search(scan)
+    corners, active = threshold_search(scan, pairs)
     blurred, wanted = (
         PAPER.blurred(pairs.fine),
         np.lib.stride_tricks.sliding_window_view(scan, (5, 5)).reshape(-1, 5, 5),
@@ -86,14 +92,16 @@ def test_the_search_keeps_what_eq_2_admits_and_always_the_nearest(pairs):
     assert (active[:, 1:] == (distances[:, 1:] <= 6400)).all()
 
 
-def test_the_methods_rank_as_in_the_paper():
-    model, sharp = replace(PAPER, scale=3), sample("equations")[:210, 60:660].astype(np.float32)
-    scan, examples = (
+@pytest.mark.parametrize(("name", "scale", "share"), [("equations", 3, 0.9), ("graph", 3, 1), ("text", 2, 1.05)])
+def test_the_methods_rank_as_in_the_paper(name, scale, share):
+    """The text's examples are in exactly its type. Few are outliers, and there pruning gains nothing."""
+    model, sharp = replace(PAPER, scale=scale), sample(name)[:210, 60:660].astype(np.float32)
+    scan, pairs = (
         model.observe(sharp, np.random.default_rng(0)),
-        Pairs([sample("equations", "examples")], model, Recipe()),
+        Pairs([sample(name, "examples")], model, PatchSettings()),
     )
     error = {
-        method: mse(published(scan, examples, method, Workers())[0].clip(0, 255), sharp)
+        method: mse(published(scan, pairs, method, Workers()).clip(0, 255), sharp)
         for method in ("pruned", "map", "mmse", "nearest")
     }
-    assert error["pruned"] < error["map"] <= 1.01 * error["mmse"] < error["nearest"]
+    assert error["pruned"] < share * error["map"] and error["map"] <= 1.01 * error["mmse"] < error["nearest"]

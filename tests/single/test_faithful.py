@@ -5,7 +5,7 @@ from pathlib import Path
 import matplotlib
 import numpy as np
 import pytest
-from pages import mse, sample, scan_of
+from pages import bicubic, mse, sample, scan_of
 from PIL import Image, ImageDraw, ImageFont
 
 from docsr_cli import build_db, upscale_single
@@ -61,17 +61,29 @@ def test_full_stops_and_faint_pencil_survive(scale):
     for column in range(3):
         sharp[300:303, 50 + column : 800 : 37] = 40
     sharp[370:373, 100:700] -= 14
-    page = upscale_single(scan_of(sharp, scale), scale=scale)
+    page = upscale_single(scan := scan_of(sharp, scale), scale=scale)
     assert page[dots].min(0).max() < 190
     pencil, grain = 224 - page[370:373, 100:700].reshape(3, -1, 60).mean((0, 2)), page[330:350].std()
-    assert grain < 1.5 and pencil.min() > 1.5 * grain and pencil.mean() > 14 / scale
+    assert (
+        grain < 1.5
+        and pencil.min() > 1.5 * grain
+        and pencil.mean() >= 224 - bicubic(scan, scale)[370:373, 100:700].mean()
+    )
 
 
 @pytest.mark.parametrize("page", ["inverted", "grey", "graph"])
-def test_a_database_of_the_wrong_print_does_little_harm(page, text_db):
+def test_a_database_of_the_wrong_print_does_no_harm(page, text_db):
     sharp = {"inverted": 255 - sample("equations"), "grey": sample("equations") // 2 + 70, "graph": sample("graph")}[
         page
     ]
     scan = scan_of(sharp, 3)
     without = mse(upscale_single(scan, scale=3, blur=0.4, noise=4), sharp)
-    assert mse(upscale_single(scan, text_db), sharp) < 1.1 * without
+    assert mse(upscale_single(scan, text_db), sharp) < 1.02 * without
+
+
+@pytest.mark.parametrize(("gain", "offset"), [(0.55, 90), (0.7, 0)], ids=["grey ink", "dim paper"])
+def test_a_database_helps_whatever_the_ink_and_paper(gain, offset, text_db):
+    sharp = sample("text") * gain + offset
+    scan = scan_of(sharp, 3, noise=4 * gain)
+    without = mse(upscale_single(scan, scale=3, blur=0.4, noise=4 * gain), sharp)
+    assert mse(upscale_single(scan, text_db, noise=4 * gain), sharp) < 0.8 * without

@@ -11,6 +11,8 @@ from docsr_cli.inverse.model import ScanModel
 from docsr_cli.network import guide
 from docsr_cli.network.inspection import estimate_scanner
 from docsr_cli.patches import refine
+from docsr_cli.patches.search import own_library
+from docsr_cli.patches.voting import poll
 from docsr_cli.settings import SINGLE_METHODS, Scanner
 from docsr_cli.single import upscale
 
@@ -62,26 +64,56 @@ def test_tiles_and_threads_leave_no_trace(monkeypatch):
     scan = scan_of(TEXT)
     whole = upscale_single(scan, jobs=1)
     assert (upscale_single(scan, jobs=3) == whole).all()
-    monkeypatch.setattr(guide, "TILE", 72)
     monkeypatch.setattr(refine, "TILE", 144)
     assert np.abs(upscale_single(scan).astype(int) - whole).max() <= 2
 
 
-def test_sections_leave_no_seam(monkeypatch):
+def worst_line(difference):
+    """The highest RMS of any row or column. Integer arithmetic scatters small differences; a seam lines them up."""
+    squares = np.atleast_3d(difference**2).mean(2)
+    return max(squares.mean(axis).max() for axis in (0, 1)) ** 0.5
+
+
+@pytest.mark.parametrize("coloured", [False, True])
+def test_sections_leave_no_seam(coloured, monkeypatch):
+    scan = scan_of(np.dstack([TEXT, TEXT, TEXT // 2 + 120]) if coloured else TEXT)
+    whole = upscale_single(scan, method="fast", blur=0.4).astype(int)
     monkeypatch.setattr(upscale, "SECTION", 432)
+    assert worst_line(upscale_single(scan, method="fast", blur=0.4) - whole) < 1.5
+
+
+def test_the_networks_tiles_leave_no_seam(monkeypatch):
     scan = scan_of(TEXT)
-    error = (upscale_single(scan) - TEXT.astype(float)) ** 2
-    fast = (upscale_single(scan, method="fast") - TEXT.astype(float)) ** 2
-    assert error[:, 430:434].mean() < 1.15 * fast[:, 430:434].mean()
+    monkeypatch.setattr(guide, "NEARBY", 1e4)  # one style, so that only the joins differ
+    whole = upscale_single(scan, method="fast").astype(int)
+    monkeypatch.setattr(guide, "TILE", 72)
+    assert worst_line(upscale_single(scan, method="fast") - whole) < 1.5
+
+
+def test_each_part_of_a_page_is_read_for_itself():
+    sharp = np.tile(TEXT * 0.7 + 40.0, (1, 2))
+    crisp, blurred = (scan_of(sharp, blur=blur, noise=2) for blur in (0.1, 0.8))
+    mixed = upscale_single(np.hstack([crisp, blurred]), method="fast")
+    assert mse(mixed[:, :840], sharp[:, :840]) < 1.3 * mse(upscale_single(crisp, method="fast"), sharp)
+    assert mse(mixed[:, -840:], sharp[:, :840]) < 1.3 * mse(upscale_single(blurred, method="fast"), sharp)
 
 
 def test_the_result_scanned_again_is_within_the_noise():
     result = upscale.upscale_single(
         scan_of(TEXT * 0.7 + 40.0, noise=5), load_builtin(), None, scanner=Scanner(), method="guided", workers=Workers()
     )
-    assert 3.5 < result.fit_rmse < 5.5 and result.misfit.max() < 7
-    assert result.pruning[0].kept == 1 and result.pruning[-1].kept < 0.9
-    assert result.pruning[-1].disagreement < result.pruning[0].disagreement
+    assert 3.5 < result.fit_rmse < 5.5
+    miss = ScanModel(2, 0.4).forward(result.pixels) - scan_of(TEXT * 0.7 + 40.0, noise=5)
+    assert np.sqrt(np.square(miss[:208, :416]).reshape(13, 16, 26, 16).mean((1, 3))).max() < 7
+
+
+def test_pruning_gives_better_votes_than_taking_every_candidate():
+    estimate = upscale_single(scan_of(TEXT, 3), scale=3, method="fast").astype(np.float32)
+    library = own_library(estimate, 3)
+    every, pruned = (
+        mse(poll(estimate, library, 3, origin=(0, 0), pruning=p).votes.mean(), TEXT) for p in (False, True)
+    )
+    assert pruned < 0.9 * every
 
 
 def test_depth_and_grey_saved_as_colour_change_nothing():
@@ -122,7 +154,7 @@ def test_one_bit_strokes_come_out_smoother_and_lone_dots_stay():
 
 @pytest.mark.parametrize(("blur", "noise"), [(0, 0), (0.4, 4), (0.3, 9)])
 def test_the_scanner_is_estimated(blur, noise):
-    estimate = estimate_scanner(scan_of(TEXT * 0.7 + 40.0, 2, blur, noise), load_builtin().guide)
+    estimate = estimate_scanner(scan_of(TEXT * 0.7 + 40.0, 2, blur, noise), load_builtin().network)
     assert estimate.blur == pytest.approx(blur, abs=0.12) and estimate.noise == pytest.approx(noise, abs=1.5)
     assert not estimate.jpeg and not estimate.light_on_dark
 
@@ -130,7 +162,7 @@ def test_the_scanner_is_estimated(blur, noise):
 def test_light_text_on_dark_and_drifting_paper():
     sharp = (255 - TEXT) * 0.6 + np.linspace(10, 90, TEXT.shape[1])
     scan = scan_of(sharp)
-    estimate = estimate_scanner(scan, load_builtin().guide)
+    estimate = estimate_scanner(scan, load_builtin().network)
     assert estimate.light_on_dark and estimate.paper[1] - estimate.paper[0] > 40
     assert mse(upscale_single(scan), sharp) < 0.4 * mse(bicubic(scan, 2), sharp)
 

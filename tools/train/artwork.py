@@ -5,16 +5,13 @@ import numpy as np
 from PIL import Image, ImageDraw
 
 from docsr_cli.image.grid import Plane, resize, smooth
-from tools.train.typefaces import LATIN, SYMBOLS, Random, font, pick, voice
+from docsr_cli.inverse.simulator import Random, log_uniform
+from tools.train.typefaces import LATIN, SYMBOLS, font, pick, voice
 
 TEXT_KINDS = {
     "serif": 0.45, "italic": 0.04, "bold": 0.05, "sans": 0.12,
     "typewriter": 0.11, "script": 0.1, "foreign": 0.07, "digits": 0.06,
 }  # fmt: skip
-
-
-def log_uniform(rng: Random, low: float, high: float) -> float:
-    return float(np.exp(rng.uniform(np.log(low), np.log(high))))
 
 
 def cloud(rng: Random, side: int, size_px: float) -> Plane:

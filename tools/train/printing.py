@@ -4,11 +4,11 @@ import cv2
 import numpy as np
 
 from docsr_cli.image.grid import WHITE, Plane, resize, smooth
+from docsr_cli.inverse.simulator import Random, log_uniform
 from tools.train import artwork
-from tools.train.artwork import cloud, log_uniform
-from tools.train.typefaces import Random
+from tools.train.artwork import cloud
 
-SIDE = 384
+SIDE = 456
 
 
 def render(seed: int, side: int = SIDE) -> Plane:

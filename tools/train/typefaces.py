@@ -7,7 +7,8 @@ from pathlib import Path
 import numpy as np
 from PIL import ImageFont
 
-Random = np.random.Generator
+from docsr_cli.inverse.simulator import Random
+
 FONT_FOLDERS = (Path("/usr/share/fonts"), Path("/usr/share/texmf/fonts"))
 
 LATIN = {

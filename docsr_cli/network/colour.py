@@ -1,0 +1,86 @@
+"""Restoring colour, given the restored luminance.
+
+Near any point a page mixes one ink with one paper, so its tint is a straight line in luminance there. Such lines
+are fitted over three widths. A small network says how far to follow each, and how far to undo the blur of
+subsampled chroma. It sees no hue and only weighs tints that the scan has, so it invents no colour.
+"""
+
+from dataclasses import dataclass
+
+import cv2
+import numpy as np
+
+from docsr_cli.image.colour import LUMA, luminance
+from docsr_cli.image.grid import Plane, enlarge, local_mean, resize, smooth
+from docsr_cli.network.inputs import to_unit
+from docsr_cli.network.runtime import Network
+
+WIDTHS = (3, 7, 19)  # input pixels; each window is applied twice
+REACH = 32  # input pixels that have a bearing on a pixel's colour
+CHROMA_BLUR = 0.9  # about the sigma, in input pixels, that subsampling adds
+FLAT_VARIANCE = 30.0  # below it an area is taken for plain paper; lower lets noise tint it, higher greys thin strokes
+LAYERS, CORRECTIONS = 14, 3 * len(WIDTHS)
+# By the number of channels: how each follows luminance on a grey page, and orthonormal axes for what is left.
+_NEUTRAL = {3: np.ones(3, np.float32), 4: np.array([0, 0, 0, -1], np.float32)}
+AXES = {3: np.linalg.svd(LUMA[None])[2][1:], 4: np.eye(4, dtype=np.float32)}
+
+
+def _tints(levels: Plane) -> Plane:
+    """(axes, rows, columns): the colours of a page, less their luminance."""
+    grey, channels = luminance(levels), levels.shape[2]
+    return np.tensordot(AXES[channels], np.moveaxis(levels, 2, 0) - _NEUTRAL[channels][:, None, None] * grey, 1)
+
+
+@dataclass(frozen=True)
+class Proposals:
+    """What the network chooses among. All but `detail` are on the coarse grid."""
+
+    layers: Plane  # its inputs
+    tint: Plane  # the scan's
+    corrections: Plane  # (CORRECTIONS, axes, rows, columns): to add to the tint
+    slopes: Plane  # (widths, axes, rows, columns): of the tint against luminance
+    detail: Plane  # what the fine luminance has beyond the coarse grid
+
+
+def proposals(fine: Plane, coarse: Plane) -> Proposals:
+    def around(planes: Plane, width: int) -> Plane:
+        return np.stack([local_mean(local_mean(plane, width), width) for plane in planes])
+
+    def size(vectors: Plane, unit: float) -> Plane:
+        length = np.sqrt(np.einsum("ayx,ayx->yx", vectors, vectors))
+        return length / (length + np.float32(unit))
+
+    tint, grey = _tints(coarse), resize(fine, coarse.shape, cv2.INTER_AREA)
+    soft = smooth(grey, CHROMA_BLUR)
+    edge, centred = grey - soft, soft - 128
+    layers = [to_unit(grey), edge / 32, np.tanh((luminance(coarse) - grey) / 16)]
+    layers.append(size(tint - np.stack([smooth(plane, 0.6) for plane in tint]), 1))
+    corrections, slopes = [], []
+    for width in WIDTHS:
+        (mean, square), mean_tint = around(np.stack([centred, centred * centred]), width), around(tint, width)
+        variance = np.maximum(square - mean * mean, 0) + np.float32(FLAT_VARIANCE)
+        slope = (around(tint * centred, width) - mean_tint * mean) / variance
+        misfit = mean_tint + slope * (centred - mean) - tint
+        corrections += [tint - mean_tint, slope * edge, misfit]
+        slopes.append(slope)
+        layers += [size(slope, 0.2), size(misfit, 4), 50 / (50 + np.sqrt(variance))]
+    layers.append((centred - mean) / 64)
+    detail = fine - enlarge(grey, len(fine) // len(coarse))
+    return Proposals(np.stack(layers), tint, np.stack(corrections), np.stack(slopes), detail)
+
+
+def restore_colour(fine: Plane, coarse: Plane, network: Network) -> Plane:
+    """The restored luminance `fine` in the colours of the scan `coarse`. All are levels."""
+    if coarse.ndim == 2:
+        return fine
+    if coarse.shape[2] == 3 and (coarse[..., 1:] == coarse[..., :1]).all():
+        return cv2.merge([fine] * 3)
+    scale, channels, offered = len(fine) // len(coarse), coarse.shape[2], proposals(fine, coarse)
+    gates = network.colour_gates(offered.layers)
+    tint = offered.tint + np.einsum("kyx,kayx->ayx", gates[:CORRECTIONS], offered.corrections)
+    slope = np.einsum("kyx,kayx->ayx", gates[CORRECTIONS:], offered.slopes)
+    planes = [
+        enlarge(t, scale) + enlarge(s, scale, cv2.INTER_LINEAR) * offered.detail
+        for t, s in zip(tint, slope, strict=True)
+    ]
+    return np.tensordot(np.stack([fine, *planes]), np.vstack([_NEUTRAL[channels], AXES[channels]]), (0, 0))

@@ -1,0 +1,102 @@
+"""Training the network that restores luminance, from one scan or from joined frames."""
+
+from collections.abc import Callable
+from pathlib import Path
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch.nn import functional
+
+from docsr_cli.image.grid import enlarge
+from docsr_cli.inverse.simulator import Random
+from tools.train.config import Config
+from tools.train.corpus import Corpus
+from tools.train.loop import stacked, train
+from tools.train.network import HEADS, Network
+from tools.train.pairs import Pair, scanned_pair
+
+BORDER = 2  # coarse pixels that the loss leaves out
+LOCAL_SHARE = 0.2  # of the loss that is taken block by block: more keeps faint marks, at some cost to dark print
+FLOOR = 6e-4  # a squared error, of about 3 grey levels, below which little is to be gained
+CAUTION = 1.5  # the extra weight on doing worse than bicubic: soft print and a blurry scanner can look alike
+TRAIT_WEIGHTS = [0.08, 0.04, 0.03, *[0.02] * 7]
+
+
+def squared_errors(restored: Tensor, sharp: Tensor, scale: int) -> Tensor:
+    error = restored.float() - sharp
+    clipped_away = (sharp.abs() > 0.999) & (error * sharp > 0)
+    edge = BORDER * scale
+    return error.masked_fill(clipped_away, 0)[..., edge:-edge, edge:-edge].square()
+
+
+def bicubic_error(pair: Pair) -> Tensor:
+    scale = HEADS[pair.head]
+    bicubic = enlarge(pair.scan[0], scale).clip(-1, 1)
+    return squared_errors(stacked([bicubic[None]]), stacked([pair.sharp]), scale).mean()
+
+
+def page_loss(page: Tensor, pair: Pair) -> Tensor:
+    """Logs of squared errors, so that a tenth off counts alike on easy and hard pages, and on faint and dark marks."""
+    scale = HEADS[pair.head]
+    blocks = functional.avg_pool2d(squared_errors(page, stacked([pair.sharp]), scale), 12 * scale)
+    whole = (blocks.mean() + FLOOR).log()
+    worse = (whole - (bicubic_error(pair) + FLOOR).log()).relu()
+    return torch.lerp(whole, (blocks + FLOOR / 4).log().mean(), LOCAL_SHARE) + CAUTION * worse
+
+
+def restored(network: Network, pairs: list[Pair]) -> tuple[list[Tensor], Tensor]:
+    """What the network draws for each pair, and the traits that it reads."""
+    style, traits = network.estimator(stacked([p.context for p in pairs]), stacked([p.conditions for p in pairs]))
+    scans = stacked([pair.scan for pair in pairs])
+    parts = zip(scans.split(1), network.features(scans, style).split(1), pairs, strict=True)
+    return [network.draw(scan, features, pair.head) for scan, features, pair in parts], traits
+
+
+def loss(network: Network, pairs: list[Pair]) -> Tensor:
+    pages, traits = restored(network, pairs)
+    wanted = stacked([pair.traits for pair in pairs])
+    misread = functional.smooth_l1_loss(traits, wanted.nan_to_num(), reduction="none", beta=0.2) * wanted.isfinite()
+    total = (misread * misread.new_tensor(TRAIT_WEIGHTS)).sum()
+    return (total + sum(pair.weight * page_loss(page, pair) for page, pair in zip(pages, pairs, strict=True))) / len(
+        pairs
+    )
+
+
+def validation_figures(network: Network, pairs: list[Pair]) -> str:
+    """The error over bicubic's, as a geometric mean and at worst, and the median error of the blur."""
+    ratios, blur_errors = [], []
+    for pair in pairs:
+        (page,), traits = restored(network, [pair])
+        ours = squared_errors(page, stacked([pair.sharp]), HEADS[pair.head]).mean()
+        ratios.append((ours.item() + 1e-4) / (bicubic_error(pair).item() + 1e-4))
+        blur_errors.append(abs(traits[0, 0].item() - pair.traits[0]) / 6)
+    mean = np.exp(np.log(ratios).mean())
+    return f"{mean:.4f} of bicubic's error, at worst {max(ratios):.2f}; blur off by {np.median(blur_errors):.3f}"
+
+
+def train_network(
+    config: Config,
+    work: Path,
+    start: Network,
+    training: Corpus,
+    validation: Corpus,
+    joined_pair: Callable[[Random], Pair],
+) -> Network:
+    held_out = [scanned_pair(np.random.default_rng([5, k]), validation) for k in range(config.validation_pairs)]
+
+    def step_loss(network: Network, step: int, rng: Random) -> Tensor:
+        is_joined = step > config.joined_from * config.steps and rng.random() < config.joined_share
+        return loss(
+            network, [joined_pair(rng) if is_joined else scanned_pair(rng, training) for _ in range(config.batch)]
+        )
+
+    return train(
+        work / "network.pt",
+        start,
+        step_loss,
+        lambda network: validation_figures(network, held_out),
+        steps=config.steps,
+        rate=config.rate,
+        log_every=config.log_every,
+    )

@@ -1,0 +1,52 @@
+"""Training pairs: parts of pages put through simulated scanners, as the network sees them."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from docsr_cli.image.grid import Plane
+from docsr_cli.inverse.simulator import Random, Simulated, bilevel_scan, simulate
+from docsr_cli.network.inputs import conditions, input_layers, to_unit
+from tools.train.corpus import Corpus
+
+CONTEXT, CROP = 112, 64  # coarse pixels a side that the estimator sees, and that the U-Net is trained on
+SCALE_ODDS = {2: 0.54, 3: 0.34, 4: 0.12}
+
+
+@dataclass(frozen=True)
+class Pair:
+    context: Plane
+    conditions: Plane
+    scan: Plane
+    sharp: Plane
+    traits: Plane  # NaN where unknown
+    head: str
+    weight: float = 1.0
+
+    @classmethod
+    def cut(
+        cls, rng: Random, layers: Plane, sharp: Plane, told: Plane, traits: Plane, head: str, weight: float = 1
+    ) -> "Pair":
+        """With a random crop of the layers as the scan."""
+        scale, (top, left) = len(sharp) // layers.shape[1], rng.integers(0, layers.shape[1] - CROP + 1, 2)
+        truth = to_unit(sharp[None, top * scale : (top + CROP) * scale, left * scale : (left + CROP) * scale])
+        return cls(layers, told, layers[:, top : top + CROP, left : left + CROP], truth, traits, head, weight)
+
+
+def traits(page: Simulated) -> Plane:
+    """What the estimator learns to tell, each in units of about its usual error. The first three are used."""
+    roots = page.blur * 6, page.noise**0.5 * 1.5, page.compression**0.5
+    boost, shake = max(-page.variance, 0) ** 0.5 * 4, page.shake / 2
+    others = boost, page.sharpening * 2, page.gamma - 1, shake.real, shake.imag, page.aliased, page.gaussian
+    return np.array([*roots, *others], np.float32)
+
+
+def scanned_pair(rng: Random, corpus: Corpus) -> Pair:
+    scale = int(rng.choice(list(SCALE_ODDS), p=list(SCALE_ODDS.values())))
+    page = (bilevel_scan if rng.random() < 0.045 else simulate)(rng, corpus.part(rng, CONTEXT * scale), scale)
+    origin = (0, 0) if page.jpeg and rng.random() < 0.93 else None  # the block grid is not always found
+    is_told = not page.bilevel and rng.random() < (0.33 if page.gaussian else 0.03)
+    blur, noise = (value if is_told and rng.random() < 0.85 else None for value in (page.blur, page.noise))
+    told = conditions(scale, blur, noise, jpeg=origin is not None, bilevel=page.bilevel)
+    layers = input_layers(page.pixels, origin)
+    return Pair.cut(rng, layers, page.sharp, told, traits(page), str(scale), 0.7 if page.bilevel else 1)
