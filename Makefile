@@ -32,6 +32,7 @@ quality: $(VENV)/.installed
 
 stages: $(VENV)/.dev
 	$(BIN)/python -m tools.stages $(PAGES)
+	$(BIN)/python -m tools.stages_multi $(foreach path,$(PAGES),$(or $(wildcard $(path)/*),$(path)))
 
 bench: $(VENV)/.dev
 	$(BIN)/python -m tools.bench $(ONLY)
