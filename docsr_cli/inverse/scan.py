@@ -13,11 +13,12 @@ from docsr_cli.inverse.model import ScanModel
 from docsr_cli.inverse.solvers import solve_map
 
 MODEL_ERROR = 1.5  # grey levels by which even a noise-free scan misses its model: rounding, and a misjudged blur
-CODEC_PEAK = 1.5  # a codec's damage beside strokes, over its RMS on the page
+CODEC_PEAK = 2.5  # a codec's damage beside strokes, over its RMS on the page; less brings JPEG's speckle back
 THRESHOLD_MARGIN = 12.0  # how clearly a 1-bit pixel lies on its side of mid-grey; more brings the jaggies back
 PRIOR_VARIANCE = 4.0  # a good estimate's squared error where the scan can see it; more lets the noise back in
-FAINTEST, FAINT = 0.35, 5.0  # the RMS contrasts between which marks count as faint, and not as paper or print
-FAINT_SIDE, MOST_GAIN = 9, 1.2  # the coarse pixels over which that is judged; more gain would raise the paper's grain
+FAINTEST, GRAIN = 0.2, 0.12  # marks with an RMS under these grey levels plus this share of the noise are paper
+FAINT = 12.0  # the steepest step between neighbours of a faint mark; one twice as steep is print
+FAINT_SIDE, MOST_GAIN = 9, 1.0  # the coarse pixels over which that is judged; more gain would raise the paper's grain
 STEPS = 3  # of conjugate gradients
 
 
@@ -76,9 +77,13 @@ class Scan:
         scaled up until they fit the scan, so no noise that it removed comes back.
         """
         seen, scale = self.pixels - miss, self.model.scale
-        paper = local_mean(seen, FAINT_SIDE)
-        marks = seen - paper
-        energy = np.maximum(local_mean(marks * marks, FAINT_SIDE), 0)
-        gain = np.clip(local_mean(marks * miss, FAINT_SIDE) / (energy + FAINTEST**2), 0, MOST_GAIN)
-        gain *= np.clip(2 - np.sqrt(energy) / FAINT, 0, 1)
+        steps = cv2.morphologyEx(seen, cv2.MORPH_GRADIENT, np.ones((3, 3), np.uint8))
+        faint = np.clip(2 - steps / FAINT, 0, 1)
+        weight = faint + np.float32(1e-3)
+        share = local_mean(weight, FAINT_SIDE)
+        paper = local_mean(seen * weight, FAINT_SIDE) / share
+        marks = (seen - paper) * faint
+        energy = np.maximum(local_mean(marks * marks, FAINT_SIDE) / share, 0) + np.float32(1e-3)
+        gain = np.clip(local_mean(marks * miss, FAINT_SIDE) / share / energy, 0, MOST_GAIN) * faint
+        gain *= np.clip(2 * np.sqrt(energy) / (FAINTEST + GRAIN * self.model.noise) - 2, 0, 1)
         return enlarge(gain, scale, cv2.INTER_LINEAR) * (estimate - enlarge(paper, scale, cv2.INTER_LINEAR))
