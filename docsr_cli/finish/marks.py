@@ -80,6 +80,7 @@ def without_specks(marks: Plane, dark: Plane, letter_px: float) -> Plane:
     letters = painted(~is_dot)
     weight = np.bincount(owner, dark[marks]) / _full_stop(letters, dark, letter_px)
     stray = is_dot & ~grown(letters, ABOVE * letter_px)[y, x]
+    stray[is_dot] &= ~_in_rows(places[is_dot], weight[is_dot], np.full(is_dot.sum(), 5))
     stormy, speck = _crowded(places, stray), 0.0
     if stormy.any():
         speck = max(np.median(weight[stray]), 0.5)

@@ -62,6 +62,21 @@ def test_small_print_under_a_large_title_is_not_taken_for_specks(typeset, on_pap
     assert worst_kept(cleaned(on_paper(coverage)), coverage) > 0.9
 
 
+def test_a_table_of_contents_is_no_storm(typeset, on_paper):
+    rows = [f"Chapter {k}" + " ." * 28 + f" {k}9" for k in range(7)]
+    rows[3] = "A long title that leaves only  .    .    .    .    .  41"
+    coverage = typeset("\n".join(rows))
+    assert worst_kept(cleaned(on_paper(coverage)), coverage) > 0.9
+
+
+def test_dot_matrix_print_stays(typeset, on_paper):
+    three = np.unpackbits(np.uint8([[14], [17], [1], [6], [1], [17], [14]]), axis=1)[:, 3:]
+    coverage = typeset()
+    for left in (100, 124, 172, 196, 268):
+        coverage[300:321, left : left + 15] = np.kron(three, np.pad(np.ones((2, 2)), (0, 1)))
+    assert (cleaned(on_paper(coverage))[coverage == 1] < 128).all()
+
+
 def test_lone_specks_go(typeset, on_paper):
     coverage = typeset()
     dirt = specks(coverage.shape, 25, radius=2) * bare(coverage, 50)

@@ -7,7 +7,6 @@ from scipy import ndimage
 
 from docsr_cli import DocsrError, upscale_single
 from docsr_cli.finish.sizing import letter_height, readable_scale
-from docsr_cli.settings import SCALES
 
 
 @pytest.mark.parametrize("letter_px", [5, 7, 11, 12, 20, 40])
@@ -37,7 +36,7 @@ def test_pages_without_text_have_no_letters_and_get_the_least_scale(on_paper, ph
     ruled[::20] = 1
     for page in (on_paper(0 * ruled, noise=12), on_paper(ruled), photograph, np.zeros((1, 1), np.uint8)):
         assert letter_height(page) is None
-        assert readable_scale(page) == SCALES[0]
+        assert readable_scale(page) == 1
 
 
 def test_scale_auto_gives_each_page_of_a_folder_its_own(fast, here, typeset, on_paper):
@@ -45,7 +44,7 @@ def test_scale_auto_gives_each_page_of_a_folder_its_own(fast, here, typeset, on_
     for name, letter_px in {"a": 4, "b": 7, "c": 11, "d": 20}.items():
         Image.fromarray(on_paper(typeset(letter_px=letter_px))[: 15 * letter_px]).save(f"in/{name}.png")
     records = sorted(fast("in -o out --scale auto").records, key=lambda record: record["input"])
-    assert [record["scale"] for record in records] == [4, 3, 2, SCALES[0]]
+    assert [record["scale"] for record in records] == [4, 3, 2, 1]
     assert Image.open("out/b.png").size == (3 * 350, 3 * 105)
 
 
