@@ -39,6 +39,8 @@ class Corpus:
         roll = rng.random()
         if roll > 0.88:  # soft print, under the grain of the camera that took it
             return smooth(part, rng.uniform(0.5, 1.3)) + cloud(rng, side, rng.uniform(1, 2.5)) * rng.uniform(0.5, 4)
+        if roll > 0.72:  # as a scanner's firmware would have left it
+            return np.clip(part + (part - smooth(part, rng.uniform(0.7, 1.6))) * rng.uniform(0.3, 1.2), 0, WHITE)
         return _thresholded(rng, part) if roll < 0.06 else part
 
     def real_part(self, rng: Random, side: int) -> Plane:

@@ -99,12 +99,12 @@ def joined_page(rng: Random, sharp: Plane, scale: int) -> tuple[Plane, ScanModel
     true, light = camera.scanner, cv2.pow(np.maximum(sharp, 0.01) / WHITE, camera.gamma)
     count = round(log_uniform(rng, 2, 12) if camera.hand_held or rng.random() < 0.3 else log_uniform(rng, 3, 40))
     count = round(log_uniform(rng, 6, 40)) if true.kernel else count
-    told = bool(true.kernel) or rng.random() < (0.2 if camera.sharpens else 0.5)
+    told = bool(true.kernel) or rng.random() < (0.15 if camera.sharpens else 0.35)
     reach, jitter = rng.uniform(0, 0.2) * (1 + camera.hand_held * rng.random()), log_uniform(rng, 0.004, 0.035)
     turns = camera.hand_held or (not true.kernel and rng.random() < 0.5)
     firmware = camera.developed(rng, sharp[:8, :8], 1)
     variance = max(true.blur**2 + firmware.variance, 0)
-    blur = max(math.sqrt(variance) + rng.normal(0, 0.015 * camera.hand_held if told else 0.06), 0)
+    blur = max(math.sqrt(variance) + rng.normal(0, 0.015 * camera.hand_held if told else rng.choice([0.07, 0.16])), 0)
     assumed = replace(true, blur=blur, noise=true.noise * firmware.noise * log_uniform(rng, 0.8, 1.25))
     sitting = Sitting(camera, assumed, reach, jitter, turns)
     frames = [sitting.frame(rng, light, moved=number > 0) for number in range(count)]

@@ -20,7 +20,7 @@ BORDER = 2  # coarse pixels that the loss leaves out
 LOCAL_SHARE = 0.2  # of the loss that is taken block by block: more keeps faint marks, at some cost to dark print
 FLOOR = 6e-4  # a squared error, of about 3 grey levels, below which little is to be gained
 CAUTION = 1.5  # the extra weight on doing worse than bicubic: soft print and a blurry scanner can look alike
-TRAIT_WEIGHTS = [0.08, 0.04, 0.03, *[0.02] * 7]
+TRAIT_WEIGHTS = [0.15, 0.04, 0.03, *[0.02] * 7]
 
 
 def squared_errors(restored: Tensor, sharp: Tensor, scale: int) -> Tensor:
