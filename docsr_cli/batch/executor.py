@@ -23,6 +23,7 @@ WORKER_BYTES = 700 * 2**20  # what a worker needs for an ordinary page; under a 
 WORKER_ENVIRONMENT = {
     # The core brings its own threads, so that --jobs is the whole budget.
     **{f"{library}_NUM_THREADS": "1" for library in ("OMP", "OPENBLAS", "MKL")},
+    "OMP_THREAD_LIMIT": "1",  # Tesseract's threads spin while they wait, which takes minutes on a busy machine
     "VECLIB_MAXIMUM_THREADS": "1",
     "OPENCV_FOR_THREADS_NUM": "1",
     "PYTHONSAFEPATH": "1",  # or a signal.py in the user's folder would stand in for Python's
