@@ -52,10 +52,10 @@ def solver_only() -> Iterator[None]:
         yield
 
 
-def solved(frames: Sequence[Plane], scale: int) -> Plane:
-    """The solver's page, before the neural network."""
+def solved(frames: Sequence[Plane], scanner: ScanModel) -> Plane:
+    """The solver's page for frames of about this scanner. The neural network has no part in it."""
     with solver_only():
-        return upscale_multi(frames, scale=scale)
+        return upscale_multi(frames, scale=scanner.scale, blur=scanner.blur, noise=scanner.noise)
 
 
 STAGES: dict[str, Callable[[], list[AbstractContextManager]]] = {

@@ -3,9 +3,10 @@
 import math
 from collections.abc import Callable, Sequence
 
+import cv2
 import numpy as np
 
-from docsr_cli.image.grid import WHITE, Plane, local_mean
+from docsr_cli.image.grid import BORDER, WHITE, Plane
 from docsr_cli.image.tiling import Window
 from docsr_cli.jit import kernel
 
@@ -54,18 +55,28 @@ def variation_gradient(
 def directional_weights(fine: Plane, strength: float) -> Plane:
     """A plane of weights for each of `directions(1)`: high along the edges of `fine`, and low across them.
 
-    A direction's weight is inversely as the patch's roughness that way. On flat paper all are `strength`
+    A direction's weight is inversely as the square of the patch's roughness that way. On flat paper all are `strength`
     over the direction's length, which is plain TV.
     """
     shifts = directions(1)
-    lengths = np.array([math.hypot(*shift) for shift in shifts], np.float32)[:, None, None]
-    rough = np.stack([local_mean(np.abs(difference(fine, shift)), PATCH) for shift in shifts])
-    rough /= lengths
-    rough += FLAT
-    ease = np.reciprocal(np.square(rough, out=rough), out=rough)
-    ease *= 4 * strength / ease.sum(0)
-    ease /= lengths
-    return ease
+    rough = np.zeros((len(shifts), *fine.shape), np.float32)
+    for plane, shift in zip(rough, shifts, strict=True):
+        here, there = _ends(fine.shape, shift)
+        cv2.absdiff(fine[here], fine[there], plane[here])
+        cv2.blur(plane, (PATCH, PATCH), plane, borderType=BORDER)
+    _to_weights(*rough.reshape(len(shifts), -1), np.float32(strength))
+    return rough
+
+
+@kernel
+def _to_weights(right: Plane, down_left: Plane, down: Plane, down_right: Plane, strength: np.float32) -> None:
+    """From each direction's roughness to its weight, in place."""
+    flat, slant, one = np.float32(FLAT), np.float32(math.sqrt(0.5)), np.float32(1)
+    for i in range(len(right)):
+        a, b = one / (right[i] + flat) ** 2, one / (slant * down_left[i] + flat) ** 2
+        c, d = one / (down[i] + flat) ** 2, one / (slant * down_right[i] + flat) ** 2
+        unit = np.float32(4) * strength / (a + b + c + d)
+        right[i], down_left[i], down[i], down_right[i] = unit * a, unit * slant * b, unit * c, unit * slant * d
 
 
 @kernel

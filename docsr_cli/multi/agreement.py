@@ -7,8 +7,9 @@ from dataclasses import dataclass, replace
 import cv2
 import numpy as np
 
-from docsr_cli.image.grid import WHITE, Plane, local_mean, smooth
+from docsr_cli.image.grid import Plane, smooth
 from docsr_cli.image.tiling import Tile, Window, extent, scaled, tiles
+from docsr_cli.multi.lettering import Lettering, on_paper
 from docsr_cli.multi.lighting import Lit
 from docsr_cli.multi.motion import Motion
 from docsr_cli.multi.planes import expanded, narrowed, reduced, square, widened
@@ -18,44 +19,8 @@ EDGE_ERRORS = (0.012, 0.05)  # the sigma allowed beside print, over its contrast
 FAINTEST = 3.0  # grey levels; a smaller difference is no mark
 VISIBLE, PLAIN = 0.13, 0.25  # of the ink's contrast: a difference worth reporting, and one that can tell pages apart
 FEW_LETTERS, FEW_MARKS = 3.5, 6  # more letters replaced, or more separate marks added or missing, make another page
+RIM = 28  # pixels; within half this of a frame's edge, what it cannot see passes for a difference
 SAME_SHAPE = 0.88  # a correlation from which two pieces of print are the same, though moved or washed out
-
-
-@dataclass(frozen=True)
-class Lettering:
-    """The size and strength of the first frame's print."""
-
-    height_px: float
-    contrast: float
-    sign: int = -1  # 1 for light print on dark paper
-
-    @property
-    def compare_px(self) -> float:
-        """The blur under which frames are compared: enough to quell noise, too little to hide a stroke."""
-        return max(0.7, self.height_px / 14)
-
-    @property
-    def cell(self) -> int:
-        """Half a letter, the grain of all that is fitted locally."""
-        return 2 * max(round(self.height_px / 4), 2)
-
-    def ink_in(self, piece: Plane) -> Plane:
-        """How far each pixel of a small piece of the page is from its paper, towards the ink."""
-        return np.maximum(self.sign * piece - np.percentile(self.sign * piece, 30), 0)
-
-
-def lettering(grey: Plane, noise: float) -> Lettering:
-    """From the page's connected marks. At a low resolution those are words, so the shorter side is the height."""
-    step = math.ceil(math.sqrt(grey.size / 3e6))
-    page = smooth(reduced(grey, step), 0.6)
-    marks = page - cv2.medianBlur(page.clip(0, WHITE).astype(np.uint8), 25)
-    sign = 1 if (marks[::2, ::2] ** 3).sum() > 0 else -1
-    marks *= sign
-    inked = marks[::2, ::2][marks[::2, ::2] > 2 * noise + 4]
-    contrast = max(float(np.percentile(inked, 90)) if inked.size else 0, 4 * noise + 20)
-    sides = np.min(cv2.connectedComponentsWithStats((marks > 0.4 * contrast).view(np.uint8))[2][1:, 2:4], 1)
-    heights = step * sides[(sides >= 3) & (sides < min(page.shape) / 4)]
-    return Lettering(float(np.clip(np.percentile(heights, 70), 6, 48)) if heights.size else 8.0, contrast, sign)
 
 
 @dataclass(frozen=True)
@@ -105,7 +70,7 @@ class FirstFrame:
         page = smooth(first, letters.compare_px)
         contrast = _edge_contrast(page, letters)
         inked = contrast > 0.3 * letters.contrast
-        return cls(page, contrast, widened(inked, 9), _paper(page, inked, letters), letters, slack)
+        return cls(page, contrast, widened(inked, 9), on_paper(page, inked, letters), letters, slack)
 
     def against(self, change: Plane, valid: Plane, lit: Lit | None) -> tuple[Plane, tuple[Difference, ...]]:
         """The mask of whole marks in which a frame differs and, given its light, those that a reader would see.
@@ -122,9 +87,8 @@ class FirstFrame:
             return seeds, ()
         count, labels = cv2.connectedComponents(widened(sigmas > GROW, self.letters.height_px + 1).view(np.uint8))
         marks = (np.bincount(labels[seeds], minlength=count) > 0)[np.asarray(labels, int)]
-        return marks, self._differences(
-            change, (sigmas > SURE) & narrowed(valid, self.letters.height_px), lit
-        ) if lit else ()
+        sure = (sigmas > SURE) & narrowed(valid, min(2 * self.letters.height_px + 4, RIM))
+        return marks, self._differences(change, sure, lit) if lit else ()
 
     def allowing_for(self, motion: Motion, differences: tuple[Difference, ...]) -> tuple[Difference, ...]:
         """On a folded or bound page, registration may have lost its way. That spoils areas, while entries are lines."""
@@ -219,15 +183,3 @@ def _letters_in(mask: Plane, height_px: float) -> float:
     size = float(np.clip(short, height_px, 2 * height_px))
     covered = widened(np.pad(mask, math.ceil(size)), size)
     return max(float(covered.sum()) / (size + min(short, size)) - size, 0) / (0.7 * size) + 0.3
-
-
-def _paper(first: Plane, inked: Plane, letters: Lettering) -> Plane:
-    """The sheet that the print is on, as opposed to the desk around it."""
-    cell = letters.cell
-    level = cv2.medianBlur(cv2.medianBlur(reduced(first, cell), 5), 5)
-    printed = reduced(inked.astype(np.float32), cell) > 0.5
-    if not printed.any():
-        return np.ones(first.shape, bool)
-    usual = float(np.median(level[printed]))
-    like = (np.abs(level - usual) < 0.35 * max(usual, letters.contrast)).astype(np.float32)
-    return expanded(local_mean(like, 5), first.shape, cell) > 0.8

@@ -4,9 +4,9 @@ import cv2
 import numpy as np
 
 from docsr_cli.image.grid import WHITE, Plane, enlarge, local_mean
-from docsr_cli.image.tiling import ALIGNMENT, Tile, Workers, scaled, tiles
+from docsr_cli.image.tiling import ALIGNMENT, Tile, Window, Workers, scaled, tiles
 from docsr_cli.multi.frames import bounds, spread_of
-from docsr_cli.multi.planes import expanded, reduced
+from docsr_cli.multi.planes import expanded, narrowed, reduced, widened
 from docsr_cli.multi.section import Layer, Section
 from docsr_cli.network.guide import Guide
 from docsr_cli.patches.builtin import BuiltIn
@@ -16,7 +16,8 @@ from docsr_cli.single.guided import fast, guided
 NEW_PHASE_PX = 0.15  # samples nearer than this to the first frame's own say little that those do not
 STILL_PX = 0.1  # a frame that is this near to the first one's grid is that frame again, with other noise
 DETAIL = 2.0  # radians a pixel at which frames' sharpness is weighed
-GAINS, SHARES = (0.15, 0.5, 1.0, 2.0, 3.0), (1.0, 0.75, 0.55, 0.35, 0.0)  # the first frame's own share, by the gain
+GAINS, SHARES = (0.15, 0.5, 1.0, 1.6, 2.2), (1.0, 0.7, 0.45, 0.25, 0.0)  # the first frame's own share, by the gain
+MOSTLY = 0.2  # the mean share from which the whole section is restored alone, and not only places in it
 CELL, TILE, HALO = 4, 128, 16  # coarse pixels
 
 
@@ -45,17 +46,29 @@ def own_share(gain: Plane) -> Plane:
     return np.interp(gain, GAINS, SHARES).astype(np.float32)
 
 
+def where_worth_it(share: Plane, core: Window) -> Plane:
+    """A share without what is slight, a mere rim, or outside the part of the section that is kept."""
+    if share.mean() > MOSTLY:
+        return share
+    needed = np.zeros(share.shape, bool)
+    needed[core] = narrowed(share > 0.3, 5)[core]
+    return share * local_mean(widened(needed, 15).astype(np.float32), 5)
+
+
 def steadied(grey: Plane, section: Section, noise: float) -> Plane:
     """The first frame's pixels, averaged with the frames that have not moved. Without any, `grey` itself.
 
-    Each counts by how little more it differs from the first than that frame's `noise` explains.
+    Each counts by how little more it differs from the first than that frame's `noise` explains. One that
+    differs most beside print is a damaged copy, not another exposure.
     """
     first, total, mass = section.layers[0], np.zeros_like(grey), np.ones_like(grey)
     for layer in section.layers[1:]:
         if _off_grid(layer).mean() < STILL_PX**2 and layer.weight.any():
             change, kept = layer.on_section(layer.samples.values) - first.samples.values, layer.weight > 0
-            weight = kept * np.float32(noise**2 / max(np.mean(change[kept] ** 2) - noise**2, noise**2, 1e-3))
-            total, mass = total + weight * change, mass + weight
+            squares, busy = change[kept] ** 2, np.abs(grey - local_mean(grey, 7))[kept]
+            if squares[busy >= np.percentile(busy, 90)].mean() < 2 * squares.mean():
+                weight = kept * np.float32(noise**2 / max(squares.mean() - noise**2, noise**2, 1e-3))
+                total, mass = total + weight * change, mass + weight
     return grey if mass.mean() < 1.2 else np.clip(grey + total / mass, 0, WHITE)
 
 
@@ -68,7 +81,7 @@ def with_first_alone(
     def mixed(part: Plane, alone: Plane, share: Plane) -> Plane:
         return part + (alone - part) * enlarge(share, scale, cv2.INTER_LINEAR)
 
-    if share.mean() > 0.25:
+    if share.mean() > MOSTLY:
         return mixed(fine, guided(grey, guide, builtin, db, workers)[0], share)
 
     def mend(tile: Tile) -> Plane:

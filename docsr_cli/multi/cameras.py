@@ -3,6 +3,7 @@
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 
@@ -22,10 +23,20 @@ NETWORK_ERROR, FRAME_ERROR = 0.05, 0.02  # of a blur's variance: as the network 
 @dataclass(frozen=True)
 class Cameras:
     usual: ScanModel  # the median blur, and the noise of the cleaner frames
-    scanners: Mapping[int, ScanModel]  # each frame's own blur on the first frame's grid, by its number
+    spreads: Mapping[int, float]  # the variance of each frame's whole blur on the first frame's grid, by its number
     noises: Mapping[int, float]  # of the frames that were read
     knows_blur: bool  # it was told, or measured
     bilevel: bool  # the first frame is 1-bit
+
+    @cached_property
+    def scanners(self) -> dict[int, ScanModel]:
+        return {number: scanner_with(self.usual, spread) for number, spread in self.spreads.items()}
+
+    def with_blur(self, blur: float) -> "Cameras":
+        """With another usual blur, from which the frames' differ as before."""
+        usual = replace(self.usual, blur=blur)
+        change = spread_of(usual) - spread_of(self.usual)
+        return replace(self, usual=usual, spreads={k: max(v + change, v / 3) for k, v in self.spreads.items()})
 
 
 def cameras_of(frames: Sequence[Frame], first: Guide, network: Network, scanner: Scanner) -> Cameras:
@@ -35,8 +46,8 @@ def cameras_of(frames: Sequence[Frame], first: Guide, network: Network, scanner:
     guides = [first, *(tune_guide(luminance(frame.pixels), network, scanner) for frame in read[1:])]
     seen = [ScanModel(g.model.scale, BILEVEL_BLUR, BILEVEL_NOISE) if g.bilevel else g.model for g in guides]
     pairs = [(f, first.model) for f in frames] if scanner.tells_blur else zip(read, seen, strict=True)
-    seen_px, extra = np.array([(spread_of(model) / f.zoom**2, f.extra_blur) for f, model in pairs]).T
-    own, trust = _median(seen_px - extra, np.maximum(seen_px, seen_px[0] + extra)), 1.0
+    seen_px, extra, grain = np.array([(spread_of(m) / f.zoom**2, f.extra_blur, m.noise + 4) for f, m in pairs]).T
+    own, trust = _median(seen_px - extra, np.maximum(seen_px, seen_px[0] + extra).clip(BOX) * grain), 1.0
     if not scanner.tells_blur:
         measured, trust = spread_from_distances(others)
         own += trust * float(np.clip(measured - own, -3 * NETWORK_ERROR, 3 * NETWORK_ERROR))
@@ -47,19 +58,19 @@ def cameras_of(frames: Sequence[Frame], first: Guide, network: Network, scanner:
     )
     if not scanner.tells_blur:
         each = np.array(list(spreads.values()))
-        usual = replace(usual, blur=round(math.sqrt(max(_median(each, each) - BOX, 0)), 2))
+        usual = replace(usual, blur=round(math.sqrt(max(_median(each, each.clip(BOX)) - BOX, 0)), 2))
     return Cameras(
         usual,
-        {number: scanner_with(usual, spread) for number, spread in spreads.items()},
+        spreads,
         {frame.number: noise for frame, noise in zip(read, noises, strict=True)},
         trust > 0.75,
         first.bilevel,
     )
 
 
-def _median(values: Plane, spreads: Plane) -> float:
-    """Over the frames, of which the sharper count for more: they are read better, and say more."""
-    return float(np.percentile(values, 50, weights=1 / np.maximum(spreads, BOX) ** 2, method="inverted_cdf"))
+def _median(values: Plane, errors: Plane) -> float:
+    """Over the frames, of which the sharper and cleaner count for more: they are read better, and say more."""
+    return float(np.percentile(values, 50, weights=1 / errors**2, method="inverted_cdf"))
 
 
 def spread_from_distances(others: Sequence[Frame]) -> tuple[float, float]:

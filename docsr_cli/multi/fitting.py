@@ -24,6 +24,7 @@ from docsr_cli.multi.solver import ROUNDS, fused, solve
 from docsr_cli.multi.weighing import lms_weights
 
 EARLY_SLACK, BILEVEL_SLACK = 3.0, 2.0  # on the error allowed at edges: while the estimate is rough, and for 1-bit scans
+OVERSHOOT = 1.4  # the estimate has bent towards a misplaced frame, so the residual shows only part of its shift
 LEAST_WEIGHT = 0.02  # of the first frame, which has to fill what no other frame may
 
 
@@ -78,7 +79,8 @@ def fitted(section: Section, fine: Plane, workers: Workers, *, last: bool) -> Se
         theirs = smooth(layer.on_section(residuals[k]), math.sqrt(sigma**2 + max(-softer, 0)))
         rendering, rest = model.fit(theirs - (smooth(ours, math.sqrt(softer)) if softer > 0.1 else ours), valid)
         marks, differences = record.against(rest, valid, layer.lit if last else None)
-        motion = layer.motion.stepped(axes_of(whole(rest.shape)), slopes, -rest, robust_weights(rest, valid), None)
+        axes, counted = axes_of(whole(rest.shape)), robust_weights(rest, valid)
+        motion = layer.motion.stepped(axes, slopes, -OVERSHOOT * rest, counted, None)
         light = layer.light * np.clip(1.1 * rendering.contrast, 0.1, 1) ** 2
         layer = replace(layer.moved(motion), light=light, differences=record.allowing_for(motion, differences))
         return _Fit(layer, rendering.tone, rendering.focus, rest, valid & ~marks)
@@ -130,11 +132,12 @@ def _applied(fits: list[_Fit], residuals: list[Plane], section: Section, workers
         return layer.with_values(layer.samples.values - layer.at_samples(change, cv2.INTER_CUBIC)), noise
 
     layers, noises = zip(*workers.during(0.5, 1).map(correct, range(len(fits))), strict=True)
-    if len(fits) > 2:
-        weights = lms_weights(noises, section.shape)
-    else:  # two frames make no majority to learn from
+    weights = lms_weights(noises, section.shape)
+    if len(fits) < 4:  # too few to be sure of a clean majority, which the LMS rule needs
         sigmas = np.array([section.cameras.noises.get(layer.frame.number, 0) + 1 for layer in layers])
-        weights = [np.full(section.shape, w, np.float32) for w in np.minimum(1.2 * sigmas.min() / sigmas, 1) ** 2]
+        weights = [
+            np.minimum(w, float(most)) for w, most in zip(weights, (1.2 * sigmas.min() / sigmas) ** 2, strict=True)
+        ]
     weights[0] = np.maximum(weights[0], LEAST_WEIGHT)
     return [
         layer.weighted(

@@ -6,7 +6,8 @@ from dataclasses import replace
 from docsr_cli.image.grid import Plane
 from docsr_cli.image.tiling import Workers
 from docsr_cli.inverse.scan import MODEL_ERROR
-from docsr_cli.multi.frames import as_one_scanner, scanner_with, spread_of
+from docsr_cli.multi.cameras import Cameras
+from docsr_cli.multi.frames import as_one_scanner
 from docsr_cli.multi.section import Section
 from docsr_cli.multi.solver import solve
 from docsr_cli.network.joined import restore_joined
@@ -22,12 +23,13 @@ PRIOR_VARIANCE = 80.0  # the examples' squared error; more leans on the frames a
 LAST_STEPS, LAST_SMOOTHING = 3, 0.1
 
 
-def drawn(joined: Plane, section: Section, builtin: BuiltIn, workers: Workers) -> tuple[Plane, float]:
-    """The page as print is known to look, and the change that it suggests in the variance of the frames' blur."""
-    assumed, depth = as_one_scanner(section.samples, section.model, section.shape)
-    known = section.cameras.knows_blur
-    fine, seen = restore_joined(joined, assumed, depth, builtin.network, workers, blur_told=known)
-    return fine, 0 if known else seen.blur**2 - assumed.blur**2
+def drawn(joined: Plane, section: Section, builtin: BuiltIn, workers: Workers) -> tuple[Plane, Cameras]:
+    """The page as print is known to look, and the cameras with the blur that it suggests."""
+    cameras, (assumed, depth) = section.cameras, as_one_scanner(section.samples, section.model, section.shape)
+    fine, seen = restore_joined(joined, assumed, depth, builtin.network, workers, blur_told=cameras.knows_blur)
+    if cameras.knows_blur:
+        return fine, cameras
+    return fine, cameras.with_blur(math.sqrt(max(cameras.usual.blur**2 + seen.blur**2 - assumed.blur**2, 0)))
 
 
 def voted(fine: Plane, section: Section, db: Database | None, workers: Workers) -> Plane:
@@ -43,19 +45,16 @@ def voted(fine: Plane, section: Section, db: Database | None, workers: Workers) 
     )
 
 
-def reconciled(fine: Plane, section: Section, extra_blur: float, workers: Workers) -> Plane:
+def reconciled(fine: Plane, section: Section, cameras: Cameras, workers: Workers) -> Plane:
     """The MAP page against all frames, with `fine` as the prior's mean."""
-    model, frames = section.model, section.samples
-    if extra_blur:
-        model = replace(model, blur=math.sqrt(max(model.blur**2 + extra_blur, 0)))
-        change = spread_of(model) - spread_of(section.model)
-        frames = [replace(frame, scanner=scanner_with(model, spread_of(frame.scanner) + change)) for frame in frames]
+    model = cameras.usual
+    frames = [replace(layer.samples, scanner=cameras.scanners[layer.frame.number]) for layer in section.layers]
     pull = (model.noise**2 + MODEL_ERROR**2) / PRIOR_VARIANCE
     return solve(frames, model, fine, workers, steps=LAST_STEPS, smoothing=LAST_SMOOTHING, pull=pull)
 
 
 def joint(joined: Plane, section: Section, builtin: BuiltIn, db: Database | None, workers: Workers) -> Plane:
     """From the solver's page to the finished one."""
-    fine, extra_blur = drawn(joined, section, builtin, workers.during(0, 0.65))
+    fine, cameras = drawn(joined, section, builtin, workers.during(0, 0.65))
     fine = voted(fine, section, db, workers.during(0.65, 0.85))
-    return reconciled(fine, section, extra_blur, workers.during(0.85, 1))
+    return reconciled(fine, section, cameras, workers.during(0.85, 1))

@@ -1,5 +1,6 @@
 """Bringing a frame's light and sharpening to the first frame's, without copying any of its marks."""
 
+import math
 from dataclasses import dataclass
 
 import cv2
@@ -20,6 +21,12 @@ def _filled(cells: Plane, known: Plane) -> Plane:
     weight = known.astype(np.float32)
     around = (smooth(cells * weight, 3) + 1e-4 * np.median(cells[known])) / (smooth(weight, 3) + 1e-4)
     return np.where(known, cells, around).astype(np.float32)
+
+
+def alike(theirs: Plane, ours: Plane, extra_blur: float) -> tuple[Plane, Plane]:
+    """Two frames at one blur, given the variance by which that of `theirs` is larger."""
+    a, b = (smooth(plane, math.sqrt(max(more, 0) + 0.3)) for plane, more in ((theirs, -extra_blur), (ours, extra_blur)))
+    return a, b
 
 
 def shading(theirs: Plane, ours: Plane, valid: Plane, cell: int) -> tuple[Plane, Plane]:

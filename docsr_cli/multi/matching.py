@@ -40,7 +40,7 @@ class Pyramid:
 
     @classmethod
     def of(cls, grey: Plane) -> "Pyramid":
-        levels = [grey]
+        levels = [np.ascontiguousarray(grey)]
         while max(levels[-1].shape) > CORRELATION_SIDE / 4 and min(levels[-1].shape) >= 48:
             levels.append(cv2.pyrDown(levels[-1]))
         return cls(levels)
@@ -55,7 +55,8 @@ class Pyramid:
 
     def is_blank(self, noise: float) -> bool:
         plane = self.levels[self.level_within(FEATURE_SIDES[1])]
-        return bool((np.abs(twist(plane)) > 1.2 * noise + 1).sum() < 12 + plane.size / 5000)
+        grain = float(np.percentile(np.abs(np.diff(plane[::4], 2)), 25)) / 0.78 if plane.shape[1] > 2 else 0
+        return bool((np.abs(twist(plane)) > 1.2 * max(noise, grain) + 1).sum() < 12 + plane.size / 5000)
 
     def features(self, side: int) -> tuple[Plane, Plane]:
         """SIFT's points (2, n) and descriptors, found with the frame at about `side` pixels."""

@@ -1,5 +1,6 @@
 """How a frame lies on the first: a homography for the camera, and a smooth field for a page that is not flat."""
 
+import math
 from dataclasses import dataclass, replace
 from functools import cache
 
@@ -15,7 +16,9 @@ NODE_PITCH, MOST_NODES = 32, 33  # pixels between the field's nodes at least; no
 LATTICE = 8  # pixels between the points at which a dense map is computed exactly; it is linear in between
 CAUTION, STIFFNESSES = 2.0, (0.003, 300)  # about how many pixels share their noise; the bounds of a learned stiffness
 PLATE = 0.05  # the weight of curvature beside that of its change; more flattens a curl at the page's edge
-FLAT_PX = 0.07  # a field this near to affine is taken to be affine; noise and aliasing bend it about so far
+# A field is taken for affine if it bends by less than this, or than this share of the shift that would explain
+# the whole misfit. Noise and aliasing bend it about so far.
+FLAT_PX, FLAT_SHARE = 0.07, 0.3
 Axes = tuple[Plane, Plane]  # the rows and the columns of a grid of points
 
 
@@ -94,8 +97,7 @@ class Motion:
         products = (gy, slopes[0]), (gy, slopes[1]), (gx, slopes[1]), (gy, miss), (gx, miss)
         sums = np.array([rows.T @ (a * b) @ columns for a, b in products], float)
         if stiffness is None:
-            noise = float(np.vdot(miss * weight, miss)) / (float(weight.sum()) + 1)
-            stiffness = self._learned_stiffness(noise, sums[0] + sums[2])
+            stiffness = self._learned_stiffness(float(np.vdot(miss * weight, miss)), weight, sums[0] + sums[2])
         return self._solved(sums, stiffness)
 
     def bent_px(self, where: Plane) -> float:
@@ -104,10 +106,11 @@ class Motion:
         terms, field = np.c_[y * y, y * x, x * x, y, x, np.ones(len(y))], self.nodes[:, y, x].T
         return float(np.abs(field - terms @ np.linalg.lstsq(terms, field)[0]).max()) if len(y) else 0.0
 
-    def _learned_stiffness(self, noise: float, evidence: Plane) -> float:
+    def _learned_stiffness(self, misfit: float, counted: Plane, evidence: Plane) -> float:
+        noise, flat_px = misfit / (float(counted.sum()) + 1), FLAT_SHARE * math.sqrt(misfit / (evidence.sum() + 1e-9))
         field, weight = self.nodes.reshape(2, -1).T, np.sqrt(evidence.reshape(-1, 1) / (evidence.sum() + 1e-9))
         affine = np.c_[np.indices(evidence.shape).reshape(2, -1).T, np.ones(len(field))] * weight
-        if np.linalg.norm(field * weight - affine @ np.linalg.lstsq(affine, field * weight)[0]) < FLAT_PX:
+        if np.linalg.norm(field * weight - affine @ np.linalg.lstsq(affine, field * weight)[0]) < max(FLAT_PX, flat_px):
             return STIFFNESSES[1]
         bent = float(np.mean(field * (_bending(*evidence.shape)[0] @ field)))
         return float(np.clip(CAUTION * noise / (bent * evidence.mean() + 1e-9), *STIFFNESSES))

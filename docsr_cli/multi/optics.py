@@ -10,7 +10,7 @@ from scipy.optimize import least_squares
 from docsr_cli.image.grid import WHITE, Plane, inside, local_mean, smooth
 from docsr_cli.image.tiling import Window, extent, tiles
 from docsr_cli.multi.frames import Frame
-from docsr_cli.multi.lighting import shading
+from docsr_cli.multi.lighting import alike, shading
 from docsr_cli.multi.motion import axes_of, whole
 from docsr_cli.multi.planes import expanded, read_at
 from docsr_cli.multi.registration import robust_weights
@@ -93,8 +93,7 @@ def measured(first: Plane, frame: Frame) -> tuple[Frame, bool]:
         black=level * (1 / float(np.clip(contrast, 0.4, 2.5)) - 1),
         noise=_noise((ours - lit)[fair > 0.5], busy[fair > 0.5]),
     )
-    sharper, softer = max(extra_blur, 0) + 0.3, max(-extra_blur, 0) + 0.3
-    return frame, _overexposed(smooth(ours, math.sqrt(sharper)), smooth(theirs, math.sqrt(softer)), valid)
+    return frame, _overexposed(*alike(theirs, ours, extra_blur), valid)
 
 
 def _noise(miss: Plane, busy: Plane) -> float:
@@ -104,7 +103,7 @@ def _noise(miss: Plane, busy: Plane) -> float:
     return 1.48 * float(np.median(np.abs(miss[busy <= np.median(busy)]))) / 1.35  # interpolation smooths one a little
 
 
-def _overexposed(ours: Plane, theirs: Plane, valid: Plane) -> bool:
+def _overexposed(theirs: Plane, ours: Plane, valid: Plane) -> bool:
     """Whether `theirs` is mostly white where `ours` shows the light greys that thin strokes are made of."""
     ink, paper = np.percentile(ours[valid], [1, 90])
     greys = valid & (np.abs(paper - ours - 0.15 * (paper - ink)) < 0.05 * (paper - ink))

@@ -7,9 +7,10 @@ import cv2
 import numpy as np
 
 from docsr_cli.image.grid import Plane, inside, local_mean
+from docsr_cli.inverse.warp import sample
 from docsr_cli.multi.matching import CORRELATION_SIDE, Pyramid, detail, guesses, twist
 from docsr_cli.multi.motion import Axes, Motion, axes_of, whole
-from docsr_cli.multi.planes import narrowed, read_at, reduced, slopes_of, widened
+from docsr_cli.multi.planes import narrowed, reduced, slopes_of, widened
 
 FLEXIBLE = 0.1  # the stiffness at which a field shows how bent the page is
 FINEST_SIDE = 1100  # pixels at most at which a whole frame is refined; each section then goes on at full size
@@ -47,8 +48,8 @@ def register(first: Pyramid, frame: Pyramid, noise: float) -> Registration:
     top = min(max(first.level_within(CORRELATION_SIDE), 1), len(first.levels) - 1)
     tried: list[Registration] = []
     for guess in guesses(first, frame):
-        stiff: list[float | None] = [] if guess.nodes.any() else [1e4, 1e4, 1e2, 10]
-        motion = _followed(guess, first, frame, top, [*stiff, 3, 1, FLEXIBLE])
+        stiff: list[float | None] = [] if guess.nodes.any() else [1e4, 1e3, 30]
+        motion = _followed(guess, first, frame, top, [*stiff, 3, 0.5, FLEXIBLE])
         tried.append(_judged(motion, first, frame, top))
         if tried[-1].merit > SURE:
             break
@@ -66,7 +67,8 @@ def _laid_over(motion: Motion, first: Pyramid, frame: Pyramid, level: int) -> tu
     source = int(np.clip(round(level + math.log2(max(zoom, 1e-3))), 0, len(frame.levels) - 1))
     positions = motion.to_frame(axes) / np.float32(2**source)
     pixels = frame.levels[source]
-    return read_at(pixels, positions, cv2.INTER_CUBIC), inside(positions[0], positions[1], pixels.shape, 1), axes
+    # OpenCV's cubic would misplace the page by up to 0.05 pixels.
+    return sample(pixels, *positions), inside(positions[0], positions[1], pixels.shape, 1), axes
 
 
 def _followed(motion: Motion, first: Pyramid, frame: Pyramid, level: int, stiffnesses: list[float | None]) -> Motion:

@@ -10,10 +10,11 @@ from docsr_cli.image.grid import Plane, inside, smooth
 from docsr_cli.image.tiling import Window, Workers, extent
 from docsr_cli.inverse.model import ScanModel
 from docsr_cli.inverse.warp import sample
-from docsr_cli.multi.agreement import Difference, Lettering
+from docsr_cli.multi.agreement import Difference
 from docsr_cli.multi.cameras import Cameras
 from docsr_cli.multi.frames import Frame, Samples
-from docsr_cli.multi.lighting import Lit, shading
+from docsr_cli.multi.lettering import Lettering
+from docsr_cli.multi.lighting import Lit, alike, shading
 from docsr_cli.multi.motion import Motion, axes_of, whole
 from docsr_cli.multi.planes import expanded, read_at
 
@@ -71,7 +72,7 @@ class Layer:
         if not self.valid[::4, ::4].any():
             return self
         theirs = self.on_section(self.samples.values)
-        cells = shading(theirs, first, self.valid, cell // 2)
+        cells = shading(*alike(theirs, first, self.frame.extra_blur), self.valid, cell // 2)
         lit = Lit.of(cells[0], theirs - self.frame.black, first, self.valid, cell // 2)
         gain, offset = (expanded(part, first.shape, cell // 2) for part in cells)
         light = np.minimum(np.median(gain[::4, ::4][self.valid[::4, ::4]]) / gain, 1)

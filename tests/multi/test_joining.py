@@ -9,6 +9,7 @@ from docsr_cli.inverse.degrade import degrade
 from docsr_cli.inverse.model import ScanModel
 from docsr_cli.multi import upscale
 from docsr_cli.settings import MULTI_METHODS, Scanner
+from tools.rescans import Shot, rescan
 
 PAGE = sample("text", "examples")[:720] * 0.8 + 25
 SHARP = PAGE[:360, :540]
@@ -122,6 +123,13 @@ def test_sections_leave_no_seam(five, monkeypatch):
         assert np.mean((parts - SHARP)[seam] ** 2) < 1.15 * np.mean((whole - SHARP)[seam] ** 2)
 
 
+@pytest.mark.parametrize("misjudged", [0.3, 0.52])
+def test_halos_correct_a_misjudged_blur(five, misjudged, monkeypatch):
+    estimated = upscale.cameras_of
+    monkeypatch.setattr(upscale, "cameras_of", lambda *given: estimated(*given).with_blur(misjudged))
+    assert joined(five).blur == pytest.approx(SCANNER.blur, abs=0.05)
+
+
 def test_pixels_do_not_depend_on_the_threads(five):
     assert np.array_equal(*(upscale_multi(five[:3], scale=2, jobs=jobs) for jobs in (1, 3)))
 
@@ -129,6 +137,25 @@ def test_pixels_do_not_depend_on_the_threads(five):
 def test_the_fit_is_over_the_frames_that_were_used(five):
     result = joined([*five, scan_of(PAGE[360:, :540], 3)])
     assert result.fit_rmse == pytest.approx(SCANNER.noise, rel=0.3)
+
+
+def test_photographs_beat_the_first_alone_and_show_no_differences():
+    sharp = np.dstack([SHARP, SHARP * 0.97, SHARP * 0.9])
+    shots = [
+        Shot(1.5, 40, 0.08, 0.004, 0.3, shadow=0.5, seed=1),
+        Shot(0.9, 180, 0.05, 0.006, 0.1, glare=0.6, seed=2),
+        Shot(1.1, -8, 0.1, 0.003, 0.1, sharpening=1.2, seed=3),
+    ]
+    frames = [shot.of(sharp, 3) for shot in (Shot(), *shots)]
+    result = joined(frames)
+    assert mse(result.pixels, sharp) < 0.8 * mse(upscale_single(frames[0], scale=3), sharp)
+    assert not result.differences and max(result.frames, key=lambda frame: frame.weight).zoom > 1.4
+
+
+def test_one_bit_frames_beat_the_first_alone():
+    sharp = sample("text", "examples")[:240, :400]
+    frames = [rescan(sharp, ScanModel(2, 0.2, 8), number) > 150 for number in range(6)]
+    assert mse(upscale_multi(frames, scale=2), sharp) < 0.95 * mse(upscale_single(frames[0], scale=2), sharp)
 
 
 def test_a_database_helps(text_db):

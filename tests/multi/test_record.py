@@ -170,9 +170,11 @@ def test_frames_that_add_nothing_do_no_harm(others):
     assert mse(upscale_multi([first, *NOTHING_NEW[others](first)], scale=3), FORM) < 1.05 * alone()
 
 
-def test_unmoved_frames_still_lower_the_noise():
+def test_unmoved_frames_are_as_good_as_their_mean():
     (first,) = rescans(FORM)
-    assert mse(upscale_multi([first, *NOTHING_NEW["unmoved frames"](first)], scale=3), FORM) < 0.9 * alone()
+    frames = [first, *NOTHING_NEW["unmoved frames"](first)]
+    averaged = mse(upscale_single(np.mean(frames, 0), scale=3), FORM)
+    assert mse(upscale_multi(frames, scale=3), FORM) < min(1.03 * averaged, 0.97 * alone())
 
 
 def test_a_fold_does_not_make_another_page(docsr, here):

@@ -81,15 +81,15 @@ def test_lms_weights_beat_equal_ones_on_unequal_frames():
     scanners = [(0.4, 3), (0.4, 10), (0.6, 5), (0.4, 3), (0.5, 12)]
     frames = [rescan(SHARP, ScanModel(3, *scanner), number) for number, scanner in enumerate(scanners)]
     with equal_weights():
-        without = mse(solved(frames, 3), SHARP)
-    assert mse(solved(frames, 3), SHARP) < 0.92 * without
+        without = mse(solved(frames, ScanModel(3, 0.4, 3)), SHARP)
+    assert mse(solved(frames, ScanModel(3, 0.4, 3)), SHARP) < 0.92 * without
 
 
 def test_directional_weights_beat_plain_tv_at_any_strength():
     """On a drawing, whose long lines have a direction. On small print the two are nearly level."""
     sharp = sample("graph")[:300, :480] * 0.8 + 25
     frames = [rescan(sharp, ScanModel(3, 0.4, 8), number) for number in range(4)]
-    directional = mse(solved(frames, 3), sharp)
+    directional = mse(solved(frames, ScanModel(3, 0.4, 8)), sharp)
     for strength in (0.3, 0.6, 1):
         with plain_tv(strength):
-            assert directional < 0.97 * mse(solved(frames, 3), sharp)
+            assert directional < 0.97 * mse(solved(frames, ScanModel(3, 0.4, 8)), sharp)
