@@ -88,6 +88,10 @@ def main(pages: tuple[Path, ...], cache: Path, count: int, check: bool) -> None:
             samples.append(page)
             held.append((seed if source is None else source) % HELD_OUT == 0)
     print(f"no text found on {count - len(samples)} of {count} pages")
+    for source, sharp in enumerate(real):  # as a page that is fine enough passes through, grain and all
+        rows.append(measurements(sharp.pixels, sharp.pixels, find_lines(sharp.pixels)))
+        samples.append(Sample(sharp.pixels, sharp.pixels, (), 1.0))
+        held.append(source % HELD_OUT == 0)
     features, test, train = np.array(rows), np.flatnonzero(held), np.flatnonzero(np.logical_not(held))
     if check:
         print(verdict(features, samples, dict(np.load(WEIGHTS))))
