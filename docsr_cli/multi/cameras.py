@@ -52,7 +52,7 @@ def cameras_of(frames: Sequence[Frame], first: Guide, network: Network, scanner:
         measured, trust = spread_from_distances(others)
         own += trust * float(np.clip(measured - own, -3 * NETWORK_ERROR, 3 * NETWORK_ERROR))
     spreads = {frame.number: max(own + frame.extra_blur, BOX / frame.zoom**2 / 2) for frame in frames}
-    noises = _noises(read, [model.noise for model in seen])
+    noises = _noises(read, [model.noise * frame.gain for frame, model in zip(read, seen, strict=True)])
     usual = replace(
         first.model, noise=float(np.percentile(noises, 30, method="lower")) if scanner.noise is None else scanner.noise
     )

@@ -51,6 +51,7 @@ class Frame:
     zoom: float = 1.0  # its pixels for each of the first frame's, along a side
     extra_blur: float = 0.0  # the variance of its blur less that of the first frame's, in that frame's pixels squared
     black: float = 0.0  # what must be added to its levels for a gain alone to give the first frame's
+    gain: float = 1.0  # that gain, on average
     noise: float = 0.0  # the sigma that it and the first frame share between them, from where both are flat
 
     def crop_for(self, window: Window) -> Window:

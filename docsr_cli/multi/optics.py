@@ -50,7 +50,7 @@ def _transfer(ours: Plane, theirs: Plane, weight: Plane, busy: Plane) -> tuple[f
 
     What the two do not share on plain paper is each one's noise, which would pass for sharpness.
     """
-    ours, theirs = (plane - smooth(plane, 6) for plane in (ours, theirs))
+    ours, theirs = _without_light(ours), _without_light(theirs)
     plain = smooth((busy <= np.percentile(busy[::3, ::3], 35)).astype(np.float32), 1.5)
     printed, paper = (_spectra(ours, theirs, weight * part) for part in (1 - plain, plain * plain))
     power, cross, noise = printed[:2] + 1e-6, np.maximum(printed[2], 1e-6), np.maximum(paper[:2] - paper[2], 0)
@@ -86,21 +86,28 @@ def measured(first: Plane, frame: Frame) -> tuple[Frame, bool]:
     contrast, extra_blur = _transfer(ours, lit, fair, busy)
     if abs(frame.zoom - 1) < 0.03 and abs(extra_blur) < SAME_BLUR:
         extra_blur = 0
-    level = float(np.average(theirs, weights=fair + 1e-6))
+    contrast = float(np.clip(contrast, 0.4, 2.5))
+    level, usual_gain = (float(np.average(plane, weights=fair + 1e-6)) for plane in (theirs, gain))
     frame = replace(
         frame,
         extra_blur=extra_blur - (guard > 0.1) * guard / frame.zoom**2,
-        black=level * (1 / float(np.clip(contrast, 0.4, 2.5)) - 1),
-        noise=_noise((ours - lit)[fair > 0.5], busy[fair > 0.5]),
+        black=level * (contrast - 1),
+        gain=usual_gain / contrast,
+        noise=_noise((_without_light(ours) - _without_light(lit) / np.float32(contrast))[fair > 0.5], busy[fair > 0.5]),
     )
     return frame, _overexposed(*alike(theirs, ours, extra_blur), valid)
+
+
+def _without_light(plane: Plane) -> Plane:
+    return plane - smooth(plane, 6)
 
 
 def _noise(miss: Plane, busy: Plane) -> float:
     """From the difference of two frames, which shows what a camera's own smoothing hides in one."""
     if miss.size < 100:
         return 0.0
-    return 1.48 * float(np.median(np.abs(miss[busy <= np.median(busy)]))) / 1.35  # interpolation smooths one a little
+    flat = miss[busy <= np.median(busy)]
+    return 1.48 * float(np.median(np.abs(flat - np.median(flat)))) / 1.35  # interpolation smooths one a little
 
 
 def _overexposed(theirs: Plane, ours: Plane, valid: Plane) -> bool:

@@ -53,6 +53,13 @@ def test_each_frame_has_its_own_blur():
     assert found == pytest.approx([0, 0, 0.2**2 - 0.5**2, 0.8**2 - 0.5**2], abs=0.04)
 
 
+def test_each_frame_has_its_own_black_level_and_gain():
+    first, frame = (rescan(PAGE, ScanModel(3, 0.4, 2), number) for number in (0, 1))
+    plain, washed_out = select([first, frame, frame * 0.5 + 100], ScanModel(3, 0.4, 2), Workers(1)).frames[1:]
+    assert (plain.black, washed_out.black) == pytest.approx((0, -100), abs=8)
+    assert washed_out.gain == pytest.approx(2 * plain.gain, rel=0.05)
+
+
 @pytest.mark.parametrize("blur", [0.25, 0.55])
 def test_frames_from_several_distances_give_the_blur_of_the_camera(blur):
     shots = [Shot(zoom, 9 * k, blur=blur, sharpening=0, seed=k) for k, zoom in enumerate((1, 0.8, 0.9, 1.25))]
