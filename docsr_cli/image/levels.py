@@ -22,14 +22,14 @@ class Levels:
     offset: float = 0.0
 
     @classmethod
-    def of(cls, grey: Plane) -> "Levels":
+    def of(cls, grey: Plane, most_gain: float = DEEP_GAIN) -> "Levels":
         darkest, lightest = float(grey.min()), float(grey.max())
         if not 0 < lightest - darkest < DIM or min(grey.shape) < 3:
             return cls()
         rows = grey[:: len(grey) // 200 + 1]
         grain = 0.6 * float(np.median(np.abs(np.diff(rows, 2)))) + 1e-6
         most = DEEP_GAIN if lightest - darkest < 32 and (rows % 1).any() else EIGHT_BIT_GAIN
-        gain = min(SPAN / (lightest - darkest), MOST_GRAIN / grain, most)
+        gain = min(SPAN / (lightest - darkest), MOST_GRAIN / grain, most, most_gain)
         return cls(gain, BLACK + SPAN - gain * lightest) if gain > 1.2 else cls()
 
     @classmethod

@@ -27,7 +27,7 @@ from docsr_cli.patches.builtin import BuiltIn
 from docsr_cli.patches.database import Database
 from docsr_cli.settings import MULTI_METHODS, SINGLE_METHODS, Scanner, check_method
 from docsr_cli.single.canvas import Canvas
-from docsr_cli.single.prepared import prepare, stretched
+from docsr_cli.single.prepared import prepare_frames
 from docsr_cli.single.upscale import upscale_single
 
 SECTION, SAMPLES = 2400, 5_000_000  # fine pixels a side, and frames' pixels, that are joined at once; they bound memory
@@ -51,9 +51,9 @@ def upscale_multi(
         raise UsageError("there are no frames; give at least one scan of the page")
     if patch_size < 0:
         raise UsageError(f"the patch size is {patch_size}; give a side in output pixels, or 0 for the whole page")
-    first = prepare(pages[0], scanner.over(db.scanner if db else None))
+    first, stretched = prepare_frames(pages, scanner.over(db.scanner if db else None))
     grey, guide = first.grey, tune_guide(first.grey, builtin.network, first.scanner)
-    roster = select([stretched(page) for page in pages], guide.model, workers.during(0, 0.1))
+    roster = select(stretched, guide.model, workers.during(0, 0.1))
     workers = workers.during(0.1, 1)
     if len(roster.frames) == 1:
         result = upscale_single(pages[0], builtin, db, scanner=scanner, method=SINGLE_METHODS[0], workers=workers)
