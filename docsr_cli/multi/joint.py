@@ -17,9 +17,9 @@ from docsr_cli.patches.matching import match_database
 from docsr_cli.patches.refine import follow_votes
 from docsr_cli.patches.search import own_library
 
-OWN_SHARE, DATABASE_SHARE = 0.5, 0.7  # how far to follow the votes of the page's own letters, and of a database
+OWN_SHARE, DATABASE_SHARE = 0.65, 0.7  # how far to follow the votes of the page's own letters, and of a database
 VOTING_SCALE = 2  # the examples' patches are sized as for one scan at this scale
-PRIOR_VARIANCE = 80.0  # the examples' squared error; more leans on the frames and lets their noise back in
+PRIOR_VARIANCE = 50.0  # the examples' squared error; more leans on the frames and lets their noise back in
 LAST_STEPS, LAST_SMOOTHING = 3, 0.1
 
 
