@@ -17,6 +17,7 @@ from docsr_cli.settings import Scanner
 
 READ_FRAMES = 5  # whose estimates of blur and noise are pooled
 BILEVEL_BLUR, BILEVEL_NOISE = 0.2, 20.0  # a grey scanner that errs about as much as thresholding does
+SHAKEN = (1.5, 2.2, 3.5), (1, 0.3, 0.1)  # a blur's variance over that of the sharper frames, and the trust left
 NETWORK_ERROR, FRAME_ERROR = 0.05, 0.02  # of a blur's variance: as the network reads it, and between two frames
 
 
@@ -25,6 +26,7 @@ class Cameras:
     usual: ScanModel  # the median blur, and the noise of the cleaner frames
     spreads: Mapping[int, float]  # the variance of each frame's whole blur on the first frame's grid, by its number
     noises: Mapping[int, float]  # of the frames that were read
+    trusts: Mapping[int, float]  # below 1 for a frame that seems shaken, which no Gaussian describes
     knows_blur: bool  # it was told, or measured
     bilevel: bool  # the first frame is 1-bit
 
@@ -51,7 +53,8 @@ def cameras_of(frames: Sequence[Frame], first: Guide, network: Network, scanner:
     if not scanner.tells_blur:
         measured, trust = spread_from_distances(others)
         own += trust * float(np.clip(measured - own, -3 * NETWORK_ERROR, 3 * NETWORK_ERROR))
-    spreads = {frame.number: max(own + frame.extra_blur, BOX / frame.zoom**2 / 2) for frame in frames}
+    least = min(BOX, spread_of(first.model))
+    spreads = {frame.number: max(own + frame.extra_blur, least / frame.zoom**2) for frame in frames}
     noises = _noises(read, [model.noise * frame.gain for frame, model in zip(read, seen, strict=True)])
     usual = replace(
         first.model, noise=float(np.percentile(noises, 30, method="lower")) if scanner.noise is None else scanner.noise
@@ -63,9 +66,16 @@ def cameras_of(frames: Sequence[Frame], first: Guide, network: Network, scanner:
         usual,
         spreads,
         {frame.number: noise for frame, noise in zip(read, noises, strict=True)},
+        _trusts(frames, spreads),
         trust > 0.75,
         first.bilevel,
     )
+
+
+def _trusts(frames: Sequence[Frame], spreads: Mapping[int, float]) -> dict[int, float]:
+    in_own_pixels = np.array([spreads[frame.number] * frame.zoom**2 for frame in frames])
+    trusts = np.interp(in_own_pixels / max(np.percentile(in_own_pixels, 25), 1.5 * BOX), *SHAKEN)
+    return {frame.number: float(trust) for frame, trust in zip(frames, trusts, strict=True)}
 
 
 def _median(values: Plane, errors: Plane) -> float:

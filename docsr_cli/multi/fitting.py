@@ -124,7 +124,8 @@ def _applied(fits: list[_Fit], residuals: list[Plane], section: Section, workers
         return fit.focus + expanded(broad(fit.rest * fit.kept) / (broad(fit.kept) + 0.05), section.shape, 2)
 
     corrections = list(workers.during(0, 0.5).map(correction, fits))
-    shared = sum(c * fit.kept for c, fit in zip(corrections, fits, strict=True)) / _count(fits)
+    says = [fit.kept * fit.layer.light for fit in fits]
+    shared = sum(c * say for c, say in zip(corrections, says, strict=True)) / sum(says)
 
     def correct(k: int) -> tuple[Layer, Plane]:
         layer, change = fits[k].layer, fits[k].tone + corrections[k] - shared

@@ -29,7 +29,7 @@ class Layer:
     samples: Samples
     in_crop: Plane  # (2, rows, columns): where each of the section's pixels is among the samples
     valid: Plane  # which of those the frame shows
-    light: Plane  # how well it shows them, from 0 to 1: less in shadow and glare
+    light: Plane  # how well it shows them, from 0 to 1: less in shadow and glare, or if shaken
     weight: Plane  # that of its samples
     lit: Lit
     differences: tuple[Difference, ...] = ()
@@ -99,6 +99,7 @@ class Section:
         def lay(frame: Frame) -> Layer:
             layer = Layer.of(frame, window, cameras.scanners[frame.number])
             layer = layer.lit_like(first, letters.cell) if frame.number else layer
+            layer = replace(layer, light=layer.light * np.float32(cameras.trusts[frame.number]))
             return layer.weighted(layer.light)
 
         return cls(window, cameras, letters, list(workers.map(lay, frames)))
