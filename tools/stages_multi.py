@@ -59,15 +59,15 @@ def solved(frames: Sequence[Plane], scanner: ScanModel) -> Plane:
 
 
 STAGES: dict[str, Callable[[], list[AbstractContextManager]]] = {
-    "solver: equal weights, plain TV": lambda: [solver_only(), equal_weights(), plain_tv(0.6)],
-    "+ LMS weights": lambda: [solver_only(), plain_tv(0.6)],
+    "solver: equal weights, plain TV": lambda: [solver_only(), equal_weights(), plain_tv()],
+    "+ LMS weights": lambda: [solver_only(), plain_tv()],
     "+ directional TV": lambda: [solver_only()],
     "+ network": lambda: [skipped(joint, "voted"), skipped(joint, "reconciled"), skipped(alone, "with_first_alone")],
     "+ own letters": lambda: [skipped(joint, "reconciled"), skipped(alone, "with_first_alone")],
     "+ MAP": lambda: [skipped(alone, "with_first_alone")],
     "+ the first frame alone (`joint`)": lambda: [],
     "`joint` with equal weights": lambda: [equal_weights()],
-    "`joint` with plain TV": lambda: [plain_tv(0.6)],
+    "`joint` with plain TV": lambda: [plain_tv()],
 }
 
 

@@ -18,7 +18,7 @@ CAUTION, STIFFNESSES = 2.0, (0.003, 300)  # about how many pixels share their no
 PLATE = 0.05  # the weight of curvature beside that of its change; more flattens a curl at the page's edge
 # A field is taken for affine if it bends by less than this, or than this share of the shift that would explain
 # the whole misfit. Noise and aliasing bend it about so far.
-FLAT_PX, FLAT_SHARE = 0.07, 0.3
+FLAT_PX, FLAT_SHARE = 0.07, 0.55
 Axes = tuple[Plane, Plane]  # the rows and the columns of a grid of points
 
 

@@ -11,10 +11,10 @@ from docsr_cli.inverse.model import ScanModel
 from docsr_cli.inverse.variation import directional_weights, huber_step
 from docsr_cli.multi.frames import FrameStack, Samples
 
-TILE, HALO = 600, 12  # fine pixels
+TILE, HALO = 600, 16  # fine pixels
 ROUNDS = (6, 6, 16)  # steps before, between and after the two times that the frames are fitted to the estimate
 FITTING_ROUNDS = (*ROUNDS[:-1], 0)  # where only the fitted frames are wanted
-SMOOTHING = 1.3  # the weight of DTV; it is low because the network that follows removes noise better
+SMOOTHING = 0.8  # the weight of DTV; it is low because the network that follows removes noise better
 MOMENTUM = 0.9  # Nesterov's; fine detail converges slowly, and lower leaves it soft
 HUBER = 8.0  # grey levels below which a difference is squared, so that DTV has a gradient
 

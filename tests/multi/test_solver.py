@@ -90,6 +90,6 @@ def test_directional_weights_beat_plain_tv_at_any_strength():
     sharp = sample("graph")[:300, :480] * 0.8 + 25
     frames = [rescan(sharp, ScanModel(3, 0.4, 8), number) for number in range(4)]
     directional = mse(solved(frames, ScanModel(3, 0.4, 8)), sharp)
-    for strength in (0.3, 0.6, 1):
+    for strength in (0.5, 1, 1.6):
         with plain_tv(strength):
             assert directional < 0.97 * mse(solved(frames, ScanModel(3, 0.4, 8)), sharp)
