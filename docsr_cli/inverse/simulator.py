@@ -61,11 +61,11 @@ def log_uniform(rng: Random, low: float, high: float) -> float:
 def simulate(rng: Random, sharp: Plane, scale: int) -> Simulated:
     """A grey or colour scan of the page by a random scanner, resizer or camera, as read back from its file."""
     page, roll = Simulated(sharp, sharp), rng.random()
-    if roll < 0.27:
+    if roll < 0.31:
         return saved(rng, plain_scan(rng, sharp, scale), lossy=0.36, only_jpeg=True)
     if rng.random() < 0.15:
         page = _earlier_file(rng, page, scale)
-    if roll < 0.63:
+    if roll < 0.66:
         page = _resized(rng, page, scale)
         page = noisy(rng, page, log_uniform(rng, 0.5, 8)) if rng.random() < 0.12 else page
         page = sharpened(rng, page) if rng.random() < 0.12 else page

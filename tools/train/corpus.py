@@ -61,7 +61,11 @@ class Corpus:
             part = np.where(_band(rng, side), paper + (part - paper) * log_uniform(rng, 0.04, 0.3), part)
         if rng.random() < 0.08:
             part = np.ascontiguousarray(np.rot90(part, rng.integers(1, 4)))
-        if rng.random() < 0.3:
+        roll = rng.random()
+        if roll < 0.13:  # grey ink on paper that was made white, so that white paper does not promise black ink
+            (dark, paper), ink = np.percentile(part[::4, ::4], [1, 70]).tolist(), rng.uniform(25, 110)
+            part = np.clip(ink + (part - dark) * ((rng.uniform(250, 262) - ink) / max(paper - dark, 100)), 0, WHITE)
+        elif roll < 0.35:
             black, white = rng.uniform(-30, 60), rng.uniform(150, 290)
             part = np.clip(black + part * ((white - black) / WHITE), 0, WHITE)
         if rng.random() < 0.05:
