@@ -27,7 +27,7 @@ from tools.train.network import Network  # noqa: E402
 FONT = Path(matplotlib.get_data_path(), "fonts/ttf/STIXGeneral.ttf")
 BRIEF = {
     "rendered_pages": 3, "validation_pairs": 4, "steps": 4, "batch": 2, "joined_pages": 2, "joined_share": 0.5,
-    "colour_pages": 2, "colour_steps": 2, "blender_pages": 2, "blender_steps": 2, "calibration_pairs": 12,
+    "colour_pages": 2, "colour_steps": 2, "blender_pages": 2, "calibration_pairs": 12,
     "example_pages": 1,
 }  # fmt: skip
 

@@ -23,7 +23,6 @@ class Config:
     colour_pages: int
     colour_steps: int
     blender_pages: int
-    blender_steps: int
     calibration_pairs: int
     example_pages: int
 
