@@ -12,6 +12,7 @@ from docsr_cli.image.page import Page
 SIZES = (256, 128, 64, 32, 16, 8)  # entries; fewer give smaller files, and fewer shades on the edges of letters
 MOST_GREYS = 16  # with more, a grey page gains little from a palette
 MOST_SHEER = 16  # entries for pixels that are not opaque
+RUN_SLACK = 2  # levels that a pixel may move to lengthen a run, if the file is too large otherwise
 SAMPLE_PIXELS = 1 << 17  # from which the shades between the page's own colours are chosen
 
 
@@ -62,7 +63,22 @@ def indexed(
             indices[sheer] = sheer_indices
         if len(data := compress(indices)) <= compression.budget:
             break
+    else:
+        data = compress(_in_runs(indices, rgb[..., :3], palette, len(sheer_palette)))
     return data, np.vstack([sheer_palette, np.pad(palette, ((0, 0), (0, 1)), constant_values=255)]).tobytes()
+
+
+def _in_runs(indices: Plane, rgb: Plane, palette: Plane, first: int) -> Plane:
+    """The indices, with each repeating its left neighbour if that colour is nearly as good.
+
+    The opaque entries start at `first`.
+    """
+    colours = np.pad(palette, ((first, 0), (0, 0))).astype(np.int16)
+    for column in range(1, indices.shape[1]):
+        left, own = indices[:, column - 1], indices[:, column]
+        left_miss, own_miss = (np.abs(colours[entry] - rgb[:, column]).max(1) for entry in (left, own))
+        np.copyto(own, left, where=(left_miss <= own_miss + RUN_SLACK) & (np.minimum(left, own) >= first))
+    return indices
 
 
 def _sheer(colours: Plane, alpha: Plane, entries: int) -> tuple[Plane, Plane]:

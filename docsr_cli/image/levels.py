@@ -28,7 +28,7 @@ class Levels:
             return cls()
         rows = grey[:: len(grey) // 200 + 1]
         grain = 0.6 * float(np.median(np.abs(np.diff(rows, 2)))) + 1e-6
-        most = DEEP_GAIN if lightest - darkest < 32 and (rows % 1).any() else EIGHT_BIT_GAIN
+        most = DEEP_GAIN if (rows % 1).any() else EIGHT_BIT_GAIN
         gain = min(SPAN / (lightest - darkest), MOST_GRAIN / grain, most, most_gain)
         return cls(gain, BLACK + SPAN - gain * lightest) if gain > 1.2 else cls()
 

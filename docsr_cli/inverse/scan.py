@@ -16,9 +16,9 @@ MODEL_ERROR = 1.5  # grey levels by which even a noise-free scan misses its mode
 CODEC_PEAK = 2.5  # a codec's damage beside strokes, over its RMS on the page; less brings JPEG's speckle back
 THRESHOLD_MARGIN = 12.0  # how clearly a 1-bit pixel lies on its side of mid-grey; more brings the jaggies back
 PRIOR_VARIANCE = 4.0  # a good estimate's squared error where the scan can see it; more lets the noise back in
-FAINTEST, GRAIN = 0.2, 0.12  # marks with an RMS under these grey levels plus this share of the noise are paper
+FAINTEST, GRAIN = 0.2, 0.22  # marks with an RMS under these grey levels plus this share of the noise are paper
 FAINT = 12.0  # the steepest step between neighbours of a faint mark; one twice as steep is print
-FAINT_SIDE, MOST_GAIN = 9, 1.0  # the coarse pixels over which that is judged; more gain would raise the paper's grain
+FAINT_SIDE, MOST_GAIN = 9, 1.6  # the coarse pixels over which that is judged; more gain would raise the paper's grain
 STEPS = 3  # of conjugate gradients
 
 
@@ -84,6 +84,6 @@ class Scan:
         paper = local_mean(seen * weight, FAINT_SIDE) / share
         marks = (seen - paper) * faint
         energy = np.maximum(local_mean(marks * marks, FAINT_SIDE) / share, 0) + np.float32(1e-3)
-        gain = np.clip(local_mean(marks * miss, FAINT_SIDE) / share / energy, 0, MOST_GAIN) * faint
+        gain = np.clip(local_mean(marks * miss * faint, FAINT_SIDE) / share / energy, 0, MOST_GAIN) * faint
         gain *= np.clip(2 * np.sqrt(energy) / (FAINTEST + GRAIN * self.model.noise) - 2, 0, 1)
         return enlarge(gain, scale, cv2.INTER_LINEAR) * (estimate - enlarge(paper, scale, cv2.INTER_LINEAR))

@@ -20,15 +20,16 @@ REACH = 32  # input pixels that have a bearing on a pixel's colour
 CHROMA_BLUR = 0.9  # about the sigma, in input pixels, that subsampling adds
 FLAT_VARIANCE = 30.0  # below it an area is taken for plain paper; lower lets noise tint it, higher greys thin strokes
 LAYERS, CORRECTIONS = 14, 3 * len(WIDTHS)
-# By the number of channels: how each follows luminance on a grey page, and orthonormal axes for what is left.
-_NEUTRAL = {3: np.ones(3, np.float32), 4: np.array([0, 0, 0, -1], np.float32)}
-AXES = {3: np.linalg.svd(LUMA[None])[2][1:], 4: np.eye(4, dtype=np.float32)}
+AXES = {3: np.linalg.svd(LUMA[None])[2][1:], 4: np.eye(4, dtype=np.float32)}  # of tints, by the number of channels
 
 
-def _tints(levels: Plane) -> Plane:
-    """(axes, rows, columns): the colours of a page, less their luminance."""
-    grey, channels = luminance(levels), levels.shape[2]
-    return np.tensordot(AXES[channels], np.moveaxis(levels, 2, 0) - _NEUTRAL[channels][:, None, None] * grey, 1)
+def _neutral(levels: Plane, grey: Plane) -> Plane:
+    """How each channel follows luminance where there is no tint. CMYK's grey is black ink, the other three, or both."""
+    if levels.shape[2] == 3:
+        return np.ones(3, np.float32)
+    centred, black_ink = (grey - grey.mean()).ravel(), np.array([0, 0, 0, -1], np.float32)
+    plain = np.float32(FLAT_VARIANCE * grey.size)
+    return (centred @ levels.reshape(-1, 4) + plain * black_ink) / (centred @ centred + plain)
 
 
 @dataclass(frozen=True)
@@ -36,6 +37,7 @@ class Proposals:
     """What the network chooses among. All but `detail` are on the coarse grid."""
 
     layers: Plane  # its inputs
+    neutral: Plane  # how much of the luminance each channel has
     tint: Plane  # the scan's
     corrections: Plane  # (CORRECTIONS, axes, rows, columns): to add to the tint
     slopes: Plane  # (widths, axes, rows, columns): of the tint against luminance
@@ -50,10 +52,12 @@ def proposals(fine: Plane, coarse: Plane) -> Proposals:
         length = np.sqrt(np.einsum("ayx,ayx->yx", vectors, vectors))
         return length / (length + np.float32(unit))
 
-    tint, grey = _tints(coarse), resize(fine, coarse.shape, cv2.INTER_AREA)
+    seen, grey = luminance(coarse), resize(fine, coarse.shape, cv2.INTER_AREA)
+    neutral = _neutral(coarse, seen)
+    tint = np.tensordot(AXES[coarse.shape[2]], np.moveaxis(coarse, 2, 0) - neutral[:, None, None] * seen, 1)
     soft = smooth(grey, CHROMA_BLUR)
     edge, centred = grey - soft, soft - 128
-    layers = [to_unit(grey), edge / 32, np.tanh((luminance(coarse) - grey) / 16)]
+    layers = [to_unit(grey), edge / 32, np.tanh((seen - grey) / 16)]
     layers.append(size(tint - np.stack([smooth(plane, 0.6) for plane in tint]), 1))
     corrections, slopes = [], []
     for width in WIDTHS:
@@ -66,7 +70,7 @@ def proposals(fine: Plane, coarse: Plane) -> Proposals:
         layers += [size(slope, 0.2), size(misfit, 4), 50 / (50 + np.sqrt(variance))]
     layers.append((centred - mean) / 64)
     detail = fine - enlarge(grey, len(fine) // len(coarse))
-    return Proposals(np.stack(layers), tint, np.stack(corrections), np.stack(slopes), detail)
+    return Proposals(np.stack(layers), neutral, tint, np.stack(corrections), np.stack(slopes), detail)
 
 
 def restore_colour(fine: Plane, coarse: Plane, network: Network) -> Plane:
@@ -83,4 +87,4 @@ def restore_colour(fine: Plane, coarse: Plane, network: Network) -> Plane:
         enlarge(t, scale) + enlarge(s, scale, cv2.INTER_LINEAR) * offered.detail
         for t, s in zip(tint, slope, strict=True)
     ]
-    return np.tensordot(np.stack([fine, *planes]), np.vstack([_NEUTRAL[channels], AXES[channels]]), (0, 0))
+    return np.tensordot(np.stack([fine, *planes]), np.vstack([offered.neutral, AXES[channels]]), (0, 0))

@@ -1,5 +1,6 @@
 """Training the network that weighs the proposals of `docsr_cli.network.colour`."""
 
+import colorsys
 from pathlib import Path
 
 import numpy as np
@@ -46,7 +47,7 @@ class Gates(nn.Module):
 
 def _coloured(rng: Random, corpus: Corpus, side: int) -> Plane:
     """A real page, whose colours may be made stronger, or grey pages printed in coloured inks, one over the other."""
-    if corpus.real and rng.random() < 0.68:
+    if corpus.real and rng.random() < 0.6:
         page = corpus.real_part(rng, side)
         grey = (page @ LUMA)[..., None]
         if (page - grey).std() > 1:
@@ -63,7 +64,8 @@ def _coloured(rng: Random, corpus: Corpus, side: int) -> Plane:
         grey = corpus.plain_part(rng, side)
         ink = np.clip(1 - grey / max(np.percentile(grey, 85), 1), 0, 1)
         ink *= np.clip(cloud(rng, side, side / 2) * 4 + (0 if layer else 4), 0, 1)
-        passed = colour(0.1) * 0.1 if not layer and rng.random() < 0.5 else colour(1) * rng.uniform(0.5, 1)
+        pen = np.array(colorsys.hsv_to_rgb(rng.random(), rng.uniform(0.4, 1), rng.uniform(0.35, 1)))
+        passed = colour(0.1) * 0.1 if not layer and rng.random() < 0.4 else pen
         page *= 1 - ink[..., None] * (1 - passed)
     return page.astype(np.float32)
 
