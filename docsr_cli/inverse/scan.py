@@ -30,6 +30,7 @@ class Scan:
     bilevel: bool = False
     compression: float = 0.0  # the RMS change that lossy codecs made
     fitted: FittedScanner | None = None  # takes the place of the model's blur
+    hedge: float = 0.0  # the share of the result that is only interpolated, in case the scanner was misread
 
     def part(self, window: Window) -> "Scan":
         return replace(self, pixels=self.pixels[window])
@@ -68,7 +69,11 @@ class Scan:
         freedom = np.minimum((PRIOR_VARIANCE + excess) / variance, 8) * scale**2
         freedom = np.repeat(np.repeat(freedom, scale, 0), scale, 1)
         fine = estimate + solve_map(miss, self.fitted or self.model, freedom, steps=STEPS)
-        return np.clip(fine if self.bilevel else fine + self._faint_contrast(estimate, miss), 0, WHITE)
+        if not self.bilevel:
+            fine += self._faint_contrast(estimate, miss)
+        if self.hedge:
+            fine += self.hedge * (enlarge(self.pixels - miss, scale).clip(0, WHITE) - fine)
+        return np.clip(fine, 0, WHITE)
 
     def _faint_contrast(self, estimate: Plane, miss: Plane) -> Plane:
         """What gives faint marks the contrast that the scan shows of them.

@@ -34,7 +34,7 @@ class Pair:
 
 
 def traits(page: Simulated) -> Plane:
-    """What the estimator learns to tell, each in units of about its usual error. The first three are used."""
+    """What the estimator learns to tell, each in units of about its usual error. `Readings` has the inverse."""
     roots = page.blur * 6, page.noise**0.5 * 1.5, page.compression**0.5
     boost, shake = max(-page.variance, 0) ** 0.5 * 4, page.shake / 2
     others = boost, page.sharpening * 2, page.gamma - 1, shake.real, shake.imag, page.aliased, page.gaussian
