@@ -11,6 +11,7 @@ from docsr_cli.image.tiling import Window
 from docsr_cli.inverse.fitted import FittedScanner
 from docsr_cli.inverse.model import ScanModel
 from docsr_cli.inverse.solvers import solve_map
+from docsr_cli.settings import SCALES
 
 MODEL_ERROR = 1.5  # grey levels by which even a noise-free scan misses its model: rounding, and a misjudged blur
 CODEC_PEAK = 2.5  # a codec's damage beside strokes, over its RMS on the page; less brings JPEG's speckle back
@@ -90,5 +91,8 @@ class Scan:
         marks = (seen - paper) * faint
         energy = np.maximum(local_mean(marks * marks, FAINT_SIDE) / share, 0) + np.float32(1e-3)
         gain = np.clip(local_mean(marks * miss * faint, FAINT_SIDE) / share / energy, 0, MOST_GAIN) * faint
+        if scale == SCALES[-1]:  # the fit falls short where strokes are much finer than pixels; match the RMS instead
+            shown = local_mean((marks + miss * faint) ** 2, FAINT_SIDE) / share - 2 * self.model.noise**2
+            gain = np.clip(np.sqrt(np.maximum(shown, 0) / energy) - 1, gain, 2 * gain)
         gain *= np.clip(2 * np.sqrt(energy) / (FAINTEST + GRAIN * self.model.noise) - 2, 0, 1)
         return enlarge(gain, scale, cv2.INTER_LINEAR) * (estimate - enlarge(paper, scale, cv2.INTER_LINEAR))

@@ -10,7 +10,7 @@ import onnxruntime
 from docsr_cli.image.grid import Plane
 from docsr_cli.network.inputs import from_unit
 
-REACH = 16  # input pixels around each one that the U-Net is shown; more costs time, and gains under 0.5%
+REACH = 24  # input pixels around each one that the U-Net is shown; fewer are faster, and leave seams
 STRIDE = 4  # of its coarsest level: its input's sides are multiples of this
 TILE = 320  # input pixels a side that share a style; larger wastes less on the reach, and falls out of the cache
 JOINED = "joined"  # the head for a page joined from frames; the others are named for their scales
