@@ -16,7 +16,7 @@ from docsr_cli.patches.voting import poll
 SAMPLE, SAMPLE_SHEETS = 640, 6  # fine pixels a side of the page, and sheets of the database, that are compared
 # The ratios at which trust in a database starts to fall, and is gone. Its mismatch with the page is taken over
 # its mismatch with its own print, and over the page's with itself; its estimate's misfit over the general one's.
-STRANGE_PRINT, STRANGER_THAN_ITSELF, WORSE_FIT = (1.8, 2.5), (1.45, 1.95), (1.2, 1.8)
+STRANGE_PRINT, STRANGER_THAN_ITSELF, WORSE_FIT = (1.8, 2.5), (1.65, 2.1), (1.2, 1.8)
 LEAST_OWN_MISMATCH = 0.6  # added, since a page of identical letters matches itself better than any other can
 
 
