@@ -52,6 +52,10 @@ Examples:
 """
 
 
+def _resolution(name: str, what: str) -> options.Command:
+    return click.option(name, type=click.FloatRange(2, 100_000), callback=options.finite, metavar="D", help=what)
+
+
 def _upscale_options(methods: tuple[str, ...]) -> options.Command:
     return options.together(
         options.inputs,
@@ -59,13 +63,7 @@ def _upscale_options(methods: tuple[str, ...]) -> options.Command:
         options.paging,
         options.finishing,
         click.option("--db", type=options.PATH, help="A database from build-db.  [default: the built-in examples]"),
-        click.option(
-            "--dpi",
-            type=click.FloatRange(2, 100_000),
-            callback=options.finite,
-            metavar="D",
-            help="Instead of --scale: the resolution to reach. Finer pages pass through.",
-        ),
+        _resolution("--dpi", "Instead of --scale: the resolution to reach. Finer pages pass through."),
         click.option(
             "--method",
             type=click.Choice(methods),
@@ -73,13 +71,7 @@ def _upscale_options(methods: tuple[str, ...]) -> options.Command:
             metavar="NAME",
             help=f"See Methods, below.  [default: {methods[0]}]",
         ),
-        click.option(
-            "--assume-dpi",
-            type=click.FloatRange(2, 100_000),
-            callback=options.finite,
-            metavar="D",
-            help="The resolution of pages that state none, or only a placeholder (72, 96).",
-        ),
+        _resolution("--assume-dpi", "The resolution of pages that state none, or only a placeholder (72, 96)."),
         options.scale_or_auto,
         options.optics,
         options.checks,
