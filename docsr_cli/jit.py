@@ -6,7 +6,6 @@ from typing import Any
 
 import numba
 from numba.core.caching import FunctionCache
-from numba.core.runtime import rtsys
 
 
 class _DispensableCache(FunctionCache):
@@ -14,7 +13,6 @@ class _DispensableCache(FunctionCache):
 
     def load_overload(self, sig: Any, target_context: Any) -> Any:
         """Numba's own method first sets up the whole compiler, which takes longer than a small page does."""
-        rtsys.initialize(target_context)
         load = self._load_overload
         try:
             return load(sig, target_context)
@@ -29,8 +27,11 @@ class _DispensableCache(FunctionCache):
 
 
 def kernel(function: Callable[..., Any]) -> Callable[..., Any]:
-    """Compile on first call, to run without the GIL. The result is kept on disk if any folder is writable."""
-    compiled: Any = numba.njit(function, nogil=True, fastmath=True, error_model="numpy")
+    """Compile on first call, to run without the GIL. The result is kept on disk if any folder is writable.
+
+    A kernel cannot allocate or return an array: that needs numba's runtime, which every process would compile anew.
+    """
+    compiled: Any = numba.njit(function, nogil=True, fastmath=True, error_model="numpy", _nrt=False)
     with suppress(RuntimeError):
         compiled._cache = _DispensableCache(function)
     return compiled

@@ -1,5 +1,6 @@
 """Inside a worker process: it runs one task at a time, explains what goes wrong, and dies with its parent."""
 
+import ctypes
 import gc
 import inspect
 import itertools
@@ -20,6 +21,8 @@ from docsr_cli.errors import OUT_OF_MEMORY, DocsrError, ran_out_of_memory
 
 Task = tuple[str, tuple[Any, ...]]  # `module.function` in this package, and its arguments
 THREADS, SHARE = range(2)  # the gauges: the threads that the parent grants, and the finished share of the task
+# glibc's M_TRIM_THRESHOLD, M_MMAP_THRESHOLD and M_ARENA_MAX: threads share one heap, which keeps this much when freed
+MALLOC_OPTIONS = {-1: 256 * 2**20, -3: 32 * 2**20, -8: 1}
 _gauges: MutableSequence[float] = [1, 0]
 _pages_begun = itertools.count()
 
@@ -50,6 +53,7 @@ def perform(task: Task) -> Any:
 def begin(gauges: MutableSequence[float]) -> None:
     global _gauges
     _gauges = gauges
+    _reuse_freed_memory()
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is the parent's
     signal.signal(signal.SIGTERM, signal.SIG_DFL)
     with Path(os.devnull).open("wb") as nowhere:  # decoders chatter
@@ -85,6 +89,13 @@ def interrupts_held() -> Iterator[None]:
         yield
     finally:
         signal.pthread_sigmask(signal.SIG_SETMASK, before)
+
+
+def _reuse_freed_memory() -> None:
+    """By default each tile's arrays go back to the system, and faulting them in again is a fifth of a page's work."""
+    if sys.platform == "linux" and (mallopt := getattr(ctypes.CDLL(None), "mallopt", None)):
+        for option, value in MALLOC_OPTIONS.items():
+            mallopt(option, value)
 
 
 def _end_with_parent() -> None:

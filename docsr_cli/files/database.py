@@ -30,8 +30,8 @@ def load_database(path: Path | str) -> Database:
 def load_builtin() -> BuiltIn:
     """The examples that ship in the package."""
     packaged = resources.files("docsr_cli.network") / "builtin.npz"
-    with resources.as_file(packaged) as path, decoding(path, step="install docsr again"):
-        return BuiltIn.from_arrays(_read_arrays(path))
+    with resources.as_file(packaged) as path, decoding(path, step="install docsr again"), np.load(path) as arrays:
+        return BuiltIn.from_arrays(arrays)
 
 
 def save_database(database: Database, path: Path | str) -> None:

@@ -3,7 +3,6 @@
 import math
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import TypeVar
 
@@ -89,13 +88,12 @@ class Workers:
         finally:
             pool.shutdown(cancel_futures=True)
 
-    @contextmanager
-    def meanwhile(self, chore: Callable[[], object]) -> Iterator[None]:
-        """Do a chore that has no parallelism of its own beside the body, or after it if there is one thread."""
-        with ThreadPoolExecutor(1) as pool:
-            finish = pool.submit(chore).result if self.threads > 1 else chore
-            yield
-            finish()
+    def begin(self, chore: Callable[[], object]) -> None:
+        """Given a second thread, start loading something that would otherwise be loaded when it is first needed."""
+        if self.threads > 1:
+            pool = ThreadPoolExecutor(1)
+            pool.submit(chore)
+            pool.shutdown(wait=False)
 
     def assemble(self, work: Callable[[Tile], Plane], parts: Sequence[Tile], scale: int) -> Plane:
         """One fine plane from the tiles of a coarse one. `work` returns the fine pixels of a tile's `outer`."""

@@ -11,6 +11,7 @@ from docsr_cli.image.tiling import Window
 from docsr_cli.jit import kernel
 
 Direction = tuple[int, int]
+Real = np.float32
 Weights = Sequence[Plane | float]  # one for each direction, the same everywhere or a plane of them
 PATCH = 5  # fine pixels a side over which DTV reads the directions; larger blurs them at corners
 FLAT = 2.0  # grey levels per pixel below which a patch has no direction; lower draws streaks in the noise
@@ -69,7 +70,7 @@ def directional_weights(fine: Plane, strength: float) -> Plane:
 
 
 @kernel
-def _to_weights(right: Plane, down_left: Plane, down: Plane, down_right: Plane, strength: np.float32) -> None:
+def _to_weights(right: Plane, down_left: Plane, down: Plane, down_right: Plane, strength: Real) -> None:
     """From each direction's roughness to its weight, in place."""
     flat, slant, one = np.float32(FLAT), np.float32(math.sqrt(0.5)), np.float32(1)
     for i in range(len(right)):
@@ -79,7 +80,6 @@ def _to_weights(right: Plane, down_left: Plane, down: Plane, down_right: Plane, 
         right[i], down_left[i], down[i], down_right[i] = unit * a, unit * slant * b, unit * c, unit * slant * d
 
 
-@kernel
 def huber_step(
     current: Plane, ahead: Plane, gradient: Plane, weights: Plane, size: Plane, knee: float, momentum: float
 ) -> Plane:
@@ -88,10 +88,18 @@ def huber_step(
     It leaves the result, held in the grey range, in `current`, and returns Nesterov's next point. `gradient`
     is used up. This is `variation_gradient` and `descend` in one pass, because the solver spends its time here.
     """
-    rows, columns = ahead.shape
-    limit, push, pull = np.float32(knee), np.float32(momentum), np.empty(columns, np.float32)
     following = np.empty_like(ahead)
+    _step((current, following), ahead, gradient, weights, size, np.float32(knee), np.float32(momentum))
+    return following
+
+
+@kernel
+def _step(
+    results: tuple[Plane, Plane], ahead: Plane, gradient: Plane, weights: Plane, size: Plane, limit: Real, push: Real
+) -> None:
+    (current, following), (rows, columns) = results, ahead.shape
     for i in range(rows):
+        pull = following[i]  # scratch, until the row is filled in below
         for k, (down, right) in enumerate(((0, 1), (1, -1), (1, 0), (1, 1))):
             if i + down < rows:
                 a, count = max(-right, 0), columns - abs(right)
@@ -107,4 +115,3 @@ def huber_step(
             value = min(max(ahead[i, j] - size[i, j] * gradient[i, j], np.float32(0)), np.float32(WHITE))
             following[i, j] = value + push * (value - current[i, j])
             current[i, j] = value
-    return following

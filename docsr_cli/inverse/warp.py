@@ -23,10 +23,15 @@ def _taps(position: np.float32, length: int) -> tuple[tuple, tuple]:
     return pixels, (before, here, one - before - here - after, after)
 
 
-@kernel
 def sample(plane: Plane, y: Plane, x: Plane) -> Plane:
     """The plane's values at the positions (y, x)."""
     values = np.empty(y.shape, np.float32)
+    _cubic(plane, y, x, values)
+    return values
+
+
+@kernel
+def _cubic(plane: Plane, y: Plane, x: Plane, values: Plane) -> None:
     for i in range(y.shape[0]):
         for j in range(y.shape[1]):
             (rows, a), (c, b) = _taps(y[i, j], plane.shape[0]), _taps(x[i, j], plane.shape[1])
@@ -37,7 +42,6 @@ def sample(plane: Plane, y: Plane, x: Plane) -> Plane:
                     b[0] * plane[r, c[0]] + b[1] * plane[r, c[1]] + b[2] * plane[r, c[2]] + b[3] * plane[r, c[3]]
                 )
             values[i, j] = value
-    return values
 
 
 def cells(y: Plane, x: Plane, shape: tuple[int, ...]) -> tuple[Plane, Plane, Plane]:
@@ -47,22 +51,26 @@ def cells(y: Plane, x: Plane, shape: tuple[int, ...]) -> tuple[Plane, Plane, Pla
     return (top * np.int32(shape[1]) + left).view(np.uint32), down, right
 
 
-@kernel
 def sample_linear(plane: Plane, index: Plane, down: Plane, right: Plane) -> Plane:
     """The plane's values at the positions that `cells` gave."""
-    flat, width, one = plane.ravel(), np.uint32(plane.shape[1]), np.uint32(1)
     values = np.empty(len(index), np.float32)
+    _linear(plane.ravel(), np.uint32(plane.shape[1]), index, down, right, values)
+    return values
+
+
+@kernel
+def _linear(flat: Plane, width: np.uint32, index: Plane, down: Plane, right: Plane, values: Plane) -> None:
+    one = np.uint32(1)
     for k, i in enumerate(index):
         above = flat[i] + right[k] * (flat[i + one] - flat[i])
         below = flat[i + width] + right[k] * (flat[i + width + one] - flat[i + width])
         values[k] = above + down[k] * (below - above)
-    return values
 
 
 @kernel
 def spread_linear(values: Plane, index: Plane, down: Plane, right: Plane, plane: Plane) -> None:
     """The transpose of `sample_linear`, added to `plane`."""
-    flat, width, one = plane.ravel(), np.uint32(plane.shape[1]), np.uint32(1)
+    flat, width, one = plane.reshape(-1), np.uint32(plane.shape[1]), np.uint32(1)
     for k, i in enumerate(index):
         below = down[k] * values[k]
         above = values[k] - below

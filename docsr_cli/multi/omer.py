@@ -86,21 +86,16 @@ def lms_update(w: Plane, y: Plane, here: Plane, z: float, mass: float) -> None:
 
 
 @kernel
-def _learn(layers: Plane, present: Plane, scale: int, passes: int) -> tuple[Plane, Plane]:
-    rows, columns, count = layers.shape
-    weights = np.full((scale, scale, count), 1 / count)
-    fused, shares = np.zeros((rows, columns), np.float32), np.zeros(count)
-    for _ in range(passes):
-        shares[:] = 0
-        for i in range(rows):
-            for j in range(columns):
-                w, y, here = weights[i % scale, j % scale], layers[i, j], present[i, j]
-                fused[i, j], mass = fused_pixel(w, y, here)
-                if mass:
-                    for k in range(count):
-                        shares[k] += here[k] * w[k] / mass
-                    lms_update(w, y, here, fused[i, j], mass)
-    return fused, shares
+def _learn(layers: Plane, present: Plane, weights: Plane, fused: Plane, shares: Plane) -> None:
+    (rows, columns, count), scale = layers.shape, len(weights)
+    for i in range(rows):
+        for j in range(columns):
+            w, y, here = weights[i % scale, j % scale], layers[i, j], present[i, j]
+            fused[i, j], mass = fused_pixel(w, y, here)
+            if mass:
+                for k in range(count):
+                    shares[k] += here[k] * w[k] / mass
+                lms_update(w, y, here, fused[i, j], mass)
 
 
 def lms_fusion(layers: Plane, scale: int) -> tuple[Plane, Plane]:
@@ -110,7 +105,12 @@ def lms_fusion(layers: Plane, scale: int) -> tuple[Plane, Plane]:
     pass starts from what the first learned.
     """
     by_pixel = np.ascontiguousarray(np.moveaxis(layers, 0, 2))
-    return _learn(by_pixel, ~np.isnan(by_pixel), scale, 2)
+    present, fused = ~np.isnan(by_pixel), np.zeros(layers.shape[1:], np.float32)
+    weights = np.full((scale, scale, len(layers)), 1 / len(layers))
+    for _ in range(2):
+        shares = np.zeros(len(layers))
+        _learn(by_pixel, present, weights, fused, shares)
+    return fused, shares
 
 
 def bilateral_weights(shifts: Sequence[Direction], strength: float) -> Weights:

@@ -12,7 +12,7 @@ from docsr_cli.network.inputs import from_unit
 
 REACH = 24  # input pixels around each one that the U-Net is shown; fewer are faster, and leave seams
 STRIDE = 4  # of its coarsest level: its input's sides are multiples of this
-TILE = 320  # input pixels a side that share a style; larger wastes less on the reach, and falls out of the cache
+TILE = 448  # input pixels a side that share a style; larger wastes less on the reach, and falls out of the cache
 JOINED = "joined"  # the head for a page joined from frames; the others are named for their scales
 WEIGHT_LEVELS = 63  # seven bits: with eight, sums overflow on processors without VNNI
 Restorer = Callable[[Plane], Plane]  # from input layers to grey levels
@@ -21,6 +21,7 @@ Restorer = Callable[[Plane], Plane]  # from input layers to grey levels
 def _session(graph: Plane, weights: Mapping[str, Plane]) -> onnxruntime.InferenceSession:
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads, options.log_severity_level = 1, 3
+    options.enable_cpu_mem_arena = options.enable_mem_pattern = False  # each tile's session would take fresh memory
     values = [onnxruntime.OrtValue.ortvalue_from_numpy(array) for array in weights.values()]
     if values:
         options.add_external_initializers(list(weights), values)

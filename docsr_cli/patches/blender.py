@@ -7,11 +7,8 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
-from numpy.lib.stride_tricks import sliding_window_view
 
-from docsr_cli.image.grid import Plane, local_mean, mirror
-from docsr_cli.inverse.scan import Scan
-from docsr_cli.inverse.solvers import Votes
+from docsr_cli.image.grid import Plane
 
 CONTEXT = 2  # fine pixels that it sees around the block of one coarse pixel
 HIDDEN = (96, 48)
@@ -22,34 +19,6 @@ PASSES = 8  # over the rows, at most; more learns a small page by heart
 
 def feature_count(scale: int) -> int:
     return 2 * (scale + 2 * CONTEXT) ** 2 + 9 + 7
-
-
-def blocks(fine: Plane, scale: int) -> Plane:
-    """A view of the fine plane with one scale x scale block at each coarse position."""
-    return fine.reshape(len(fine) // scale, scale, -1, scale).transpose(0, 2, 1, 3)
-
-
-def features(scan: Scan, estimate: Plane, votes: Votes, where: Plane) -> Plane:
-    """One row for each coarse pixel in the mask `where`: the estimate, the votes, and how each fits the scan."""
-    scale, voted = scan.model.scale, votes.mean()
-    rows, columns = np.nonzero(where)
-
-    def around(plane: Plane, step: int, reach: int) -> Plane:
-        windows = sliding_window_view(mirror(plane, reach), (step + 2 * reach,) * 2)[::step, ::step]
-        return windows[rows, columns].reshape(len(rows), -1)
-
-    own_miss, voted_miss = scan.disagreement(estimate), scan.disagreement(voted)
-    energies = [local_mean(miss * miss, side) for miss in (own_miss, voted_miss) for side in (3, 7)]
-    summary = [np.log(np.abs(energy[where]) + 1) / 2 - 1 for energy in energies]
-    summary.append(np.log(votes.weight[scale // 2 :: scale, scale // 2 :: scale][where] + 0.2) / 2)
-    summary += [np.full(len(rows), value, np.float32) for value in (min(scan.model.noise, 16) / 4 - 1, scan.jpeg)]
-    parts = (
-        around(estimate / 96 - 1.7, scale, CONTEXT),
-        around((voted - estimate) / UNIT, scale, CONTEXT),
-        around(own_miss / UNIT * 2, 1, 1),
-        np.stack(summary, 1),
-    )
-    return np.concatenate(parts, 1)
 
 
 @dataclass(frozen=True)
@@ -88,14 +57,13 @@ class Blender:
         return gradients[::-1]
 
     def corrections(self, rows: Plane) -> Plane:
-        """For each row of `features`, what to add to its block of the estimate, in grey levels."""
-        chunks = np.array_split(rows, len(rows) // 2048 + 1)  # small enough to stay in the cache
-        return np.concatenate([self.activations(chunk)[-1] for chunk in chunks]) * np.float32(UNIT)
+        """For each row of features, what to add to its block of the estimate, in grey levels."""
+        return self.activations(rows)[-1] * np.float32(UNIT)
 
 
 @dataclass(frozen=True)
 class Lesson:
-    """From one scan of a known page: rows of `features`, and the corrections that would have been right."""
+    """From one scan of a known page: rows of features, and the corrections that would have been right."""
 
     rows: Plane
     corrections: Plane

@@ -15,7 +15,7 @@ from docsr_cli.settings import DEFAULT_SCALE
 
 
 @cache
-def _load_kernels() -> None:
+def load_kernels() -> None:
     """Import numba and load the voting kernels. That is slow enough to be worth running beside the guide."""
     from docsr_cli.patches.voting import poll
 
@@ -30,11 +30,13 @@ def estimate_page(
     if guide.bilevel:  # thresholding leaves too little evidence to tell a repeated letter from a similar one
         return guide.restore(pixels, workers), guide.scan(pixels)
     scale, share = guide.model.scale, 0.7 if db else 1.0
-    with workers.meanwhile(_load_kernels):
-        first = guide.restore(pixels, workers.during(0, 0.45 * share))
-        scan, library = guide.scan(pixels, first), own_library(first, scale)
-    from docsr_cli.patches.matching import with_database
+    first = guide.restore(pixels, workers.during(0, 0.55 * share))
+    scan, library = guide.scan(pixels, first), own_library(first, scale)
     from docsr_cli.patches.refine import refine
 
-    general = refine(scan, first, library, builtin.blenders[scale], workers.during(0.45 * share, share))
-    return with_database(scan, general, db, workers.during(share, 1)) if db else general, scan
+    general = refine(scan, first, library, builtin.blenders[scale], workers.during(0.55 * share, share))
+    if db is None:
+        return general, scan
+    from docsr_cli.patches.matching import with_database
+
+    return with_database(scan, general, db, workers.during(share, 1)), scan

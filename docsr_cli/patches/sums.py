@@ -26,9 +26,10 @@ def add_patches(
 
 
 @kernel
-def patch_distances(examples: Plane, corners: Plane, chosen: Plane, fine: Plane, places: Plane, side: int) -> Plane:
-    """The squared distance of each chosen patch of `examples` from the patch of `fine` at its place, else 0."""
-    squares = np.zeros(chosen.shape, np.float32)
+def measure_patches(
+    examples: Plane, corners: Plane, chosen: Plane, fine: Plane, places: Plane, side: int, squares: Plane
+) -> None:
+    """Put in `squares` the squared distance of each chosen patch of `examples` from that of `fine` at its place."""
     for i in range(len(places)):
         for k in range(chosen.shape[1]):
             if chosen[i, k]:
@@ -39,17 +40,14 @@ def patch_distances(examples: Plane, corners: Plane, chosen: Plane, fine: Plane,
                     for c in range(side):
                         square += (ours[c] - theirs[c]) ** 2
                 squares[i, k] = square
-    return squares
 
 
 @kernel
-def vector_distances(vectors: Plane, found: Plane, wanted: Plane) -> Plane:
-    """The squared distance of each wanted vector from each of the `vectors` that were found for it."""
-    squares = np.zeros(found.shape, np.float32)
+def measure_vectors(vectors: Plane, found: Plane, wanted: Plane, squares: Plane) -> None:
+    """Put in `squares` the squared distance of each wanted vector from each of the `vectors` found for it."""
     for i in range(len(found)):
         for k in range(found.shape[1]):
             square = np.float32(0)
             for n in range(wanted.shape[1]):
                 square += (vectors[found[i, k], n] - wanted[i, n]) ** 2
             squares[i, k] = square
-    return squares

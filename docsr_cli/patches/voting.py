@@ -7,7 +7,7 @@ import numpy as np
 from docsr_cli.image.grid import Plane
 from docsr_cli.inverse.solvers import Votes
 from docsr_cli.jit import kernel
-from docsr_cli.patches.search import SAMPLES, Library, find_patches
+from docsr_cli.patches.search import SAMPLES, Library, Patches, find_patches
 
 CANDIDATES = 14  # a location; more find rarer letters, at a proportional cost
 SPACING = 2  # fine pixels between locations, at least
@@ -19,6 +19,7 @@ _offsets = np.arange(-2, 4) - np.arange(PHASES + 1)[:, None] / PHASES
 _lanczos = np.sinc(_offsets) * np.sinc(_offsets / 3)
 LANCZOS = (_lanczos / _lanczos.sum(1, keepdims=True)).astype(np.float32)
 COUNT = SAMPLES**2
+Planes = tuple[Plane, ...]
 
 
 @dataclass(frozen=True)
@@ -69,16 +70,21 @@ def _shift(wanted: Plane, found: Plane, weights: Plane, miss: Plane) -> tuple[fl
     return float(dy), float(dx)
 
 
-@kernel
-def _compare(
-    soft: Plane, corners: Plane, library: Plane, candidates: Plane, stride: int, weights: Plane
-) -> tuple[Plane, Plane, Plane]:
+def _compare(wanted: Patches, library: Library, candidates: Plane) -> tuple[Plane, Plane, Plane]:
     """Align every candidate. Returns (y, x, grey offset) of each, their misses' Gram matrices, and slopes."""
-    locations, count, _ = candidates.shape
-    places = np.empty((locations, count, 3), np.float32)
-    gram, slope = np.empty((locations, count, count), np.float32), np.zeros(locations, np.float32)
-    wanted, found = np.empty((3, COUNT), np.float32), np.empty((3, COUNT), np.float32)
-    misses = np.empty((count, COUNT), np.float32)
+    (locations, count, _), shape = candidates.shape, library.shape
+    places, gram, slope = (np.zeros((locations, *sides), np.float32) for sides in ((count, 3), (count, count), ()))
+    planes, scratch = (wanted.soft, library.soft), np.empty((6 + count, COUNT), np.float32)
+    _align(planes, wanted.corners, candidates, shape.stride, shape.sample_weights, scratch, (places, gram, slope))
+    return places, gram, slope
+
+
+@kernel
+def _align(
+    planes: Planes, corners: Plane, candidates: Plane, stride: int, weights: Plane, scratch: Plane, results: Planes
+) -> None:
+    (soft, library), (places, gram, slope), (locations, count, _) = planes, results, candidates.shape
+    wanted, found, misses = scratch[:3], scratch[3:6], scratch[6:]
     for i in range(locations):
         level = _sample(soft, corners[i, 0], corners[i, 1], stride, weights, wanted)
         for n in range(COUNT):
@@ -97,10 +103,8 @@ def _compare(
                 for n in range(COUNT):
                     product += weights[n] * misses[k, n] * misses[other, n]
                 gram[i, k, other] = gram[i, other, k] = product
-    return places, gram, slope
 
 
-@kernel
 def prune(gram: Plane, variance: Plane, allowed: Plane, rounds: int) -> Plane:
     """Weights w >= 0 that minimise w'(G + diag G + variance I)w - 2 sum w at each location, by coordinate descent.
 
@@ -109,6 +113,12 @@ def prune(gram: Plane, variance: Plane, allowed: Plane, rounds: int) -> Plane:
     best always stays, and the sum of w is the inverse of the variance of their weighted mean.
     """
     weights = np.zeros(allowed.shape, np.float32)
+    _descend(gram, variance, allowed, rounds, weights)
+    return weights
+
+
+@kernel
+def _descend(gram: Plane, variance: Plane, allowed: Plane, rounds: int, weights: Plane) -> None:
     for i in range(len(gram)):
         for _ in range(rounds):
             for k in range(allowed.shape[1]):
@@ -117,14 +127,14 @@ def prune(gram: Plane, variance: Plane, allowed: Plane, rounds: int) -> Plane:
                     for other in range(allowed.shape[1]):
                         pull -= gram[i, k, other] * weights[i, other]
                     weights[i, k] = max(pull / (2 * gram[i, k, k] + variance[i]), 0)
-    return weights
 
 
 @kernel
-def _cast(library: Plane, corners: Plane, places: Plane, weights: Plane, window: Plane, sums: Plane) -> None:
+def _cast(
+    library: Plane, corners: Plane, places: Plane, weights: Plane, window: Plane, scratch: Planes, sums: Plane
+) -> None:
     """Add each weighted candidate, cut out at its sub-pixel place, to `sums`: total, weight and coverage."""
-    side = len(window)
-    rows, patch = np.empty((side + 5, side), np.float32), np.empty((side, side), np.float32)
+    side, (rows, patch) = len(window), scratch
     for i in range(len(corners)):
         patch[:] = 0
         weight = np.float32(0)
@@ -168,9 +178,7 @@ def poll(
     shape = library.shape
     wanted = find_patches(estimate, shape, spacing=SPACING)
     candidates = library.candidates(wanted, CANDIDATES)
-    places, gram, slope = _compare(
-        wanted.soft, wanted.corners, library.soft, candidates, shape.stride, shape.sample_weights
-    )
+    places, gram, slope = _compare(wanted, library, candidates)
     allowed = np.ones(candidates.shape[:2], bool)
     if origin is not None:
         apart = np.abs(candidates - (wanted.corners + np.array(origin, np.int32))[:, None])
@@ -182,7 +190,8 @@ def poll(
     else:
         weights = allowed / np.float32(CANDIDATES)
     sums = np.zeros((3, *estimate.shape), np.float32)
-    _cast(library.fine, wanted.corners, places, weights, shape.window, sums)
+    scratch = np.empty((shape.side + 5, shape.side), np.float32), np.empty_like(shape.window)
+    _cast(library.fine, wanted.corners, places, weights, shape.window, scratch, sums)
     own, misses = Votes.of(estimate, 0.05), np.einsum("nkk->nk", gram)
     hopeless = slope * shape.stride**2
     best = np.minimum(misses.min(1, where=allowed, initial=np.inf), hopeless)

@@ -12,7 +12,7 @@ from docsr_cli.image.tiling import Tile, Workers, tiles
 from docsr_cli.inverse.model import ScanModel
 from docsr_cli.inverse.solvers import Votes, solve_map
 from docsr_cli.patches.search import Index
-from docsr_cli.patches.sums import add_patches, patch_distances, vector_distances
+from docsr_cli.patches.sums import add_patches, measure_patches, measure_vectors
 
 TILE, HALO = 192, 8  # coarse pixels. The stopping rule runs on each tile, as the paper runs it on each small image
 NEIGHBOURS = 16  # the most candidates at a location
@@ -22,6 +22,7 @@ COMPONENTS, SLACK = 16, 6.0  # of the tree's search
 NEAREST_PITCH = 4  # coarse pixels between the patches of `nearest`
 BINS = 32  # of the histogram whose peak is `mode`
 STOP_SHARE = 0.25  # the paper's C: stop once max / median Delta has fallen to this share of its first value
+MEDIAN_OF = 5000  # locations, evenly spread, that stand for all in that median
 UNMOVED = 0.5  # grey levels; where a round moves the page by less, the residuals are not measured again
 ROUND_SHARE = 0.6  # a round prunes where Delta is this near its maximum; 1 is the paper's one at a time
 
@@ -86,7 +87,9 @@ class Candidates:
 
     def residuals(self, fine: Plane, chosen: Plane) -> Plane:
         """|R f - x|^2 for the chosen candidates, and 0 for the rest."""
-        return patch_distances(self.examples, self.corners, chosen, fine, self.places, self.side)
+        squares = np.zeros(chosen.shape, np.float32)
+        measure_patches(self.examples, self.corners, chosen, fine, self.places, self.side, squares)
+        return squares
 
 
 def threshold_search(scan: Plane, pairs: Pairs) -> tuple[Plane, Plane]:
@@ -97,7 +100,8 @@ def threshold_search(scan: Plane, pairs: Pairs) -> tuple[Plane, Plane]:
     n = pairs.settings.coarse_side
     wanted = sliding_window_view(scan, (n, n)).reshape(-1, n * n)
     found = pairs.index.nearest(wanted, NEIGHBOURS, SLACK)
-    distances = vector_distances(pairs.coarse, found, wanted)
+    distances = np.empty(found.shape, np.float32)
+    measure_vectors(pairs.coarse, found, wanted, distances)
     order = distances.argsort(1)
     active = np.take_along_axis(distances, order, 1) <= 4 * n * n * pairs.model.noise**2
     active[:, 0] = True
@@ -169,6 +173,7 @@ def pruning_rounds(
     noise_floor = found.side**2 * (model.noise**2 + 1)  # blank paper would take the median to zero
     counts, residuals = active.sum(1), np.zeros(active.shape, np.float32)
     measured = np.full(found.shape, np.inf, np.float32)  # the page that the residuals are from
+    culprits, pruned, sampled = np.zeros_like(counts), np.zeros(0, int), slice(None, None, len(counts) // MEDIAN_OF + 1)
     while True:
         fine = map_estimate(scan, model, votes, weight, steps=steps)
         moved = np.abs(fine - measured) > UNMOVED
@@ -177,17 +182,18 @@ def pruning_rounds(
             cv2.dilate(moved.view(np.uint8), np.ones((found.side,) * 2, np.uint8), anchor=(0, 0))[*found.places.T] > 0
         )
         residuals[stale] = found.residuals(fine, active & stale[:, None])[stale]
-        culprits = residuals.argmax(1)
+        stale[pruned] = True
+        culprits[stale] = residuals[stale].argmax(1)
         worst = residuals[np.arange(len(counts)), culprits] * (counts > 1)  # a location keeps its last candidate
-        spread = float(worst.max()) / max(float(np.median(residuals[active])), noise_floor)
+        spread = float(worst.max()) / max(float(np.median(residuals[sampled][active[sampled]])), noise_floor)
         first = first or spread
         yield Round(fine, active.copy(), spread / first if first else 0.0)
         if worst.max() <= noise_floor:
             return
-        gone, locations = np.zeros_like(active), np.flatnonzero(worst >= ROUND_SHARE * worst.max())
-        gone[locations, culprits[locations]] = True
+        gone, pruned = np.zeros_like(active), np.flatnonzero(worst >= ROUND_SHARE * worst.max())
+        gone[pruned, culprits[pruned]] = True
         active[gone], residuals[gone] = False, 0
-        counts[locations] -= 1
+        counts[pruned] -= 1
         lost = found.votes(gone)
         votes = Votes(votes.total - lost.total, votes.weight - lost.weight)
 

@@ -12,6 +12,7 @@ from docsr_cli.inverse.scan import Scan
 from docsr_cli.network.guide import Guide, tune_guide
 from docsr_cli.patches.builtin import BuiltIn
 from docsr_cli.patches.database import Database
+from docsr_cli.patches.estimate import load_kernels
 from docsr_cli.settings import SINGLE_METHODS, Scanner, check_method
 from docsr_cli.single.canvas import Canvas
 from docsr_cli.single.guided import MAP_HALO, MAP_TILE, fast, guided
@@ -28,6 +29,8 @@ def upscale_single(
     """Restore the page's luminance section by section, and give it back its colours and depth."""
     check_method(method, SINGLE_METHODS)
     page = prepare(pixels, scanner.over(db.scanner if db else None))
+    if method == "guided" and page.pixels.dtype != bool:
+        workers.begin(load_kernels)
     guide = tune_guide(page.grey, builtin.network, page.scanner)
     restore, canvas = _method(method, guide, builtin, db), Canvas(page, builtin.network)
     squared_miss = 0.0
