@@ -31,7 +31,8 @@ def kernel(function: Callable[..., Any]) -> Callable[..., Any]:
 
     A kernel cannot allocate or return an array: that needs numba's runtime, which every process would compile anew.
     """
-    compiled: Any = numba.njit(function, nogil=True, fastmath=True, error_model="numpy", _nrt=False)
+    options: dict[str, Any] = {"nogil": True, "fastmath": True, "error_model": "numpy", "_nrt": False}
+    compiled: Any = numba.njit(function, **options)
     with suppress(RuntimeError):
         compiled._cache = _DispensableCache(function)
     return compiled

@@ -11,6 +11,7 @@ from docsr_cli.files.database import load_builtin
 from docsr_cli.image.colour import luminance
 from docsr_cli.image.grid import Plane
 from docsr_cli.image.tiling import Workers
+from docsr_cli.inverse.reconcile import reconcile
 from docsr_cli.network.guide import tune_guide
 from docsr_cli.patches.refine import refine
 from docsr_cli.patches.search import own_library
@@ -31,9 +32,9 @@ def stages(pixels: Plane, scale: int) -> Iterator[Plane]:
     for pruning in (False, True):
         yield (first + poll(first, library, scale, origin=(0, 0), pruning=pruning).votes.mean()) / 2
     yield (blended := refine(scan, first, library, builtin.blenders[scale], Workers()))
-    yield scan.reconcile(blended)
-    yield scan.reconcile(first)
-    yield replace(scan, fitted=None).reconcile(blended)
+    yield reconcile(scan, blended)
+    yield reconcile(scan, first)
+    yield reconcile(replace(scan, fitted=None), blended)
 
 
 def main(paths: list[str]) -> None:

@@ -5,8 +5,8 @@ import numpy as np
 
 from docsr_cli.batch.records import Box
 from docsr_cli.finish.resampling import resampled
-from docsr_cli.image.colour import from_levels, luminance, to_levels
-from docsr_cli.image.grid import WHITE, Plane, resize
+from docsr_cli.image.colour import from_levels, luminance, to_levels, without_inks
+from docsr_cli.image.grid import Plane, resize
 
 CROP = (480, 300)  # output pixels
 THUMBNAIL = 300  # pixels on the longer side
@@ -49,7 +49,5 @@ def _most_detailed(scan: Plane) -> tuple[float, float]:
 
 def _shown(pixels: Plane) -> Plane:
     """8-bit grey or BGR."""
-    levels = to_levels(pixels)
-    if levels.ndim == 3 and levels.shape[2] == 4:
-        levels = (WHITE - levels[..., :3]) * (1 - levels[..., 3:] / WHITE)
+    levels = without_inks(to_levels(pixels))
     return from_levels(levels if levels.ndim == 2 else levels[..., ::-1], np.dtype(np.uint8))

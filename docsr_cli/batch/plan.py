@@ -7,6 +7,7 @@ from dataclasses import dataclass, field, replace
 from functools import cache, cached_property
 from pathlib import Path
 
+from docsr_cli.batch.references import References
 from docsr_cli.batch.selection import PageRanges
 from docsr_cli.errors import UsageError
 from docsr_cli.files.failures import FileError
@@ -206,7 +207,7 @@ def _frame_folders(root: Path, scans: list[Path], in_batch: bool) -> list[_Item]
 def _documents(
     items: list[_Item], target: Target, reference: Path | None, plan: Plan
 ) -> Iterator[tuple[_Item, Document]]:
-    references = _References(reference, len(items))
+    references = References(reference, len(items))
     for item in items:
         try:
             output, kind = _output(item, target)
@@ -252,20 +253,3 @@ def _rescans(document: Document, item: _Item, frames: int, is_named: bool) -> li
     prefix = stem / stem.name if item.in_batch else stem
     names = (Path(f"{prefix}-{frame + 1:0{len(str(frames))}}{document.output.suffix}") for frame in range(frames))
     return [replace(document, output=name, rescans=(frame,)) for frame, name in enumerate(names)]
-
-
-class _References:
-    """The reference for each document: the one file, or a folder's file of the same name, whatever its suffix."""
-
-    def __init__(self, path: Path | None, documents: int) -> None:
-        self._file = path if path and not path.is_dir() else None
-        if self._file and documents > 1:
-            raise UsageError(f"there are {documents} inputs, but --reference {path} is one file; give a folder")
-        self._by_stem: dict[Path, list[Path]] = {}
-        if path and not self._file:
-            for scan in find_scans(path).scans:
-                self._by_stem.setdefault(scan.relative_to(path).with_suffix(""), []).append(scan)
-
-    def find(self, name: Path) -> Path | None:
-        matches = self._by_stem.get(name.with_suffix("")) or []
-        return self._file or min(matches, key=lambda path: path.name != name.name, default=None)

@@ -15,10 +15,9 @@ from docsr_cli.files.boxes import box, boxes
 from docsr_cli.files.encoded import Compression, EncodedPage
 from docsr_cli.files.metadata import Fields, described, to_exif, xmp_and_stamp
 from docsr_cli.files.samples import from_pillow, from_samples, full_range, saved_by_pillow, to_samples, unsupported
-from docsr_cli.image.page import Dpi, Header, Page, known_dpi
+from docsr_cli.image.page import INCH_METRES, Dpi, Header, Page, known_dpi
 
 CODESTREAM = b"\xff\x4f\xff\x51"
-INCH_METRES = 0.0254
 GREY, SRGB, SYCC, CMYK = 17, 16, 18, 12  # enumerated colour spaces
 XMP_UUID, EXIF_UUID = bytes.fromhex("be7acfcb97a942e89c71999491e3afac"), b"JpgTiffExif->JP2"
 STAMP_UUID = bytes.fromhex("5f0c9a6e3b7d4e21a8d4c1f27b90e635")

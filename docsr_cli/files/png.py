@@ -20,12 +20,11 @@ from docsr_cli.files.palettes import indexed
 from docsr_cli.files.pillow import frame_headers, frame_page
 from docsr_cli.files.samples import from_samples, to_samples
 from docsr_cli.image.grid import Plane
-from docsr_cli.image.page import Header, Page
+from docsr_cli.image.page import INCH_METRES, Header, Page
 
 PngImagePlugin.MAX_TEXT_CHUNK = PngImagePlugin.MAX_TEXT_MEMORY  # press profiles and Photoshop's XMP exceed 1 MB
 logging.getLogger("imagecodecs").addHandler(logging.NullHandler())  # libpng's warnings are of no consequence
 SIGNATURE = b"\x89PNG\r\n\x1a\n"
-INCH_METRES = 0.0254
 XMP_KEYWORD = "XML:com.adobe.xmp"
 DESCRIPTIVE = (b"tEXt", b"zTXt", b"iTXt", b"eXIf", b"iCCP", b"pHYs", b"tIME")
 FAST_DEFLATE = 1  # several times faster than the usual 6, for about a tenth more bytes

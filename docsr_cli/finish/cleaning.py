@@ -1,13 +1,12 @@
 """`--clean`: even white paper, without show-through, specks or dark borders."""
 
-import cv2
 import numpy as np
 
 from docsr_cli.finish.layout import evened, survey
 from docsr_cli.finish.maps import as_light, at_size, grown
 from docsr_cli.finish.marks import darkness, find_marks, without_specks
 from docsr_cli.image.colour import from_levels, output_dtype, to_levels
-from docsr_cli.image.grid import WHITE, Plane, resize, smooth
+from docsr_cli.image.grid import WHITE, Plane, smooth
 from docsr_cli.image.metrics import bands
 
 FRINGE = 0.15  # letter heights around a mark's core that stay with it; more leaves a halo of dirty paper
@@ -28,7 +27,7 @@ def cleaned(pixels: Plane) -> Plane:
     kept = grown(marks, max(FRINGE * layout.letter_px, 1) + 1) | pictures
     grain = _grain(dark, kept | border, marks, layout.letter_px)
     opacity = smooth(kept * np.uint8(255), 0.7)
-    paper = resize(np.rint(layout.paper).clip(1, WHITE).astype(np.uint8), dark.shape, cv2.INTER_LINEAR)
+    paper = layout.paper_at(dark.shape)
     inverted = layout.light_on_dark != (pixels.shape[2:] == (4,))
     page = np.empty(pixels.shape, output_dtype(pixels))
     for band in bands(pixels):

@@ -40,6 +40,10 @@ class Layout:
     toned: Plane  # those that are more than ink on bare paper
     border: Plane
 
+    def paper_at(self, shape: tuple[int, ...]) -> Plane:
+        """The paper's colour at each pixel, in 8 bits and never zero."""
+        return resize(np.rint(self.paper).clip(1, WHITE).astype(np.uint8), shape, cv2.INTER_LINEAR)
+
 
 def survey(light: Plane) -> Layout:
     """The layout of a page as `as_light` gives it."""
@@ -73,8 +77,7 @@ def survey(light: Plane) -> Layout:
 
 def evened(light: Plane, layout: Layout) -> Plane:
     """The 8-bit page as if it were dark ink on white paper."""
-    paper = resize(np.rint(layout.paper).clip(1, WHITE).astype(np.uint8), light.shape, cv2.INTER_LINEAR)
-    return cv2.divide(~light if layout.light_on_dark else light, paper, scale=WHITE)
+    return cv2.divide(~light if layout.light_on_dark else light, layout.paper_at(light.shape), scale=WHITE)
 
 
 def _text(lines: Lines | None, page: tuple[int, ...], shape: tuple[int, ...]) -> Plane:

@@ -14,6 +14,7 @@ import numpy as np
 from docsr_cli.finish.lines import Lines, find_lines
 from docsr_cli.finish.maps import as_light, grey_of, reduced
 from docsr_cli.image.grid import BORDER, Plane, resize
+from docsr_cli.inverse.jpeg import BLOCK
 
 CAUSES = ("too small", "out of focus", "noisy", "heavily compressed", "poor print")
 DOUBTFUL = 0.7  # a page below this is given a cause
@@ -21,7 +22,6 @@ SNIPPETS = 48
 LETTER = 16  # a snippet's pixels to a letter height
 ROWS, COLUMNS = 40, 96
 BANDS = np.array([0.1, 0.45, 0.8, 1.2, 1.7, 2.3, 3.2, 4.5, 8.1])  # cycles in a letter height
-JPEG_BLOCK = 8
 FUSED_GAIN = 1.6  # in resolution, at most, from many frames
 
 
@@ -113,6 +113,6 @@ def _blockiness(scan: Plane) -> Plane:
     excess = []
     for steps in (cv2.absdiff(scan[1:, ::2], scan[:-1, ::2]), cv2.absdiff(scan[::2, 1:], scan[::2, :-1]).T):
         profile = np.minimum(steps, 24).mean(1, dtype=np.float32)
-        phases = np.resize(profile, (max(len(profile) // JPEG_BLOCK, 1), JPEG_BLOCK)).mean(0) + 0.05
+        phases = np.resize(profile, (max(len(profile) // BLOCK, 1), BLOCK)).mean(0) + 0.05
         excess.append(np.log(phases.max() / np.median(phases)))
     return np.sort(excess)

@@ -44,12 +44,20 @@ def from_levels(levels: Plane, dtype: np.dtype) -> Plane:
     return np.rint(levels * np.float32(np.iinfo(dtype).max / WHITE)).astype(dtype)
 
 
+def is_bilevel(grey: Plane) -> bool:
+    """Whether it has only black and white, whatever depth it was stored at."""
+    return all(((part == 0) | (part == WHITE)).all() for part in (grey[::16], grey))
+
+
+def without_inks(levels: Plane) -> Plane:
+    """CMYK levels as RGB, with no profile. Others stay as they are."""
+    return (WHITE - levels[..., :3]) * (1 - levels[..., 3:] / WHITE) if levels.shape[2:] == (4,) else levels
+
+
 def luminance(pixels: Plane) -> Plane:
     """The grey plane of a grey, RGB or CMYK page."""
-    levels = to_levels(pixels)
+    levels = without_inks(to_levels(pixels))
     if levels.ndim == 2:
         return levels
-    if levels.shape[2] == 4:
-        levels = (WHITE - levels[..., :3]) * (1 - levels[..., 3:] / WHITE)
     green = levels[..., 1]  # as differences from green, so that grey saved as RGB comes back exactly
     return green + LUMA[0] * (levels[..., 0] - green) + LUMA[2] * (levels[..., 2] - green)

@@ -38,6 +38,11 @@ def smooth(plane: Plane, sigma_px: float) -> Plane:
     return cv2.GaussianBlur(plane, (0, 0), sigma_px, borderType=BORDER)
 
 
+def correlated(plane: Plane, taps: Plane, anchor: int = -1) -> Plane:
+    """With these taps along each axis, and zeros beyond the edge. By default the middle tap is on the pixel."""
+    return cv2.sepFilter2D(plane, -1, taps, taps, anchor=(anchor, anchor), borderType=cv2.BORDER_CONSTANT)
+
+
 def local_mean(plane: Plane, side: int) -> Plane:
     """The mean over a square window around each pixel."""
     return cv2.blur(plane, (side, side), borderType=BORDER)

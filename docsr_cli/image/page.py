@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Literal
 if TYPE_CHECKING:
     from docsr_cli.image.grid import Plane
 
+INCH_METRES = 0.0254
 Dpi = tuple[float, float]  # across, down
 Coding = Literal["lossless", "lossy", "palette", "layers"]
 

@@ -13,6 +13,7 @@ from docsr_cli.settings import usable_cores
 
 Item = TypeVar("Item")
 Value = TypeVar("Value")
+Part = TypeVar("Part", bound="Tile")
 Window = tuple[slice, slice]
 ALIGNMENT = 8  # tiles start on multiples of this, so that strided work sees one grid whatever the tiling
 
@@ -28,6 +29,12 @@ def overlap(window: Window, outer: Window) -> Window:
         slice(max(w.start, o.start) - o.start, min(w.stop, o.stop) - o.start)
         for w, o in zip(window, outer, strict=True)
     )
+    return rows, columns
+
+
+def placed(window: Window, outer: Window) -> Window:
+    """`window`, which is counted from the corner of `outer`, counted from the corner of the page."""
+    rows, columns = (slice(o.start + w.start, o.start + w.stop) for w, o in zip(window, outer, strict=True))
     return rows, columns
 
 
@@ -95,11 +102,11 @@ class Workers:
             pool.submit(chore)
             pool.shutdown(wait=False)
 
-    def assemble(self, work: Callable[[Tile], Plane], parts: Sequence[Tile], scale: int) -> Plane:
+    def assemble(self, work: Callable[[Part], Plane], parts: Sequence[Part], scale: int) -> Plane:
         """One fine plane from the tiles of a coarse one. `work` returns the fine pixels of a tile's `outer`."""
         whole = np.empty([span.stop * scale for span in parts[-1].core], np.float32)
 
-        def fill(tile: Tile) -> None:
+        def fill(tile: Part) -> None:
             whole[scaled(tile.core, scale)] = work(tile)[scaled(tile.inner, scale)]
 
         list(self.map(fill, parts))

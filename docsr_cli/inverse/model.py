@@ -4,14 +4,11 @@ import math
 from dataclasses import dataclass
 from functools import cached_property
 
-import cv2
 import numpy as np
 
-from docsr_cli.image.grid import WHITE, Plane, enlarge, mirror, shifted, unmirror
+from docsr_cli.image.grid import WHITE, Plane, correlated, enlarge, mirror, shifted, unmirror
 
-
-def _correlate(plane: Plane, taps: Plane, anchor: int) -> Plane:
-    return cv2.sepFilter2D(plane, -1, taps, taps, anchor=(anchor, anchor), borderType=cv2.BORDER_CONSTANT)
+BOX = 1 / 12  # the variance of a pixel's own square
 
 
 @dataclass(frozen=True)
@@ -50,23 +47,25 @@ class ScanModel:
         return round(self.first_tap + centre - (self.scale - 1) / 2, 4)
 
     @property
+    def spread(self) -> float:
+        """The variance of the whole blur, in coarse pixels squared."""
+        offsets = np.arange(len(self.taps))
+        return (float(self.taps @ (offsets - self.taps @ offsets) ** 2) + BOX) / self.scale**2
+
+    @property
     def gaussian_blur(self) -> float:
         """The `blur` that spreads a point as widely as this model does."""
-        if not self.kernel:
-            return self.blur
-        x = np.arange(len(self.taps))
-        variance = float(self.taps @ (x - self.taps @ x) ** 2) - (self.scale**2 - 1) / 12
-        return math.sqrt(max(variance, 0)) / self.scale
+        return math.sqrt(max(self.spread - BOX, 0)) if self.kernel else self.blur
 
     def blurred(self, fine: Plane) -> Plane:
         """H f: at (i, j), what a coarse pixel whose block starts at (i, j) would read."""
-        padded = _correlate(mirror(fine, (self._margins, self._margins)), self._span, 0)
+        padded = correlated(mirror(fine, (self._margins, self._margins)), self._span, 0)
         return padded[: fine.shape[0], : fine.shape[1]]
 
     def blurred_adjoint(self, blurred: Plane) -> Plane:
         """The transpose of `blurred`."""
         extra = sum(self._margins)
-        spread = _correlate(np.pad(blurred, (0, extra)), self._span[::-1], len(self._span) - 1)
+        spread = correlated(np.pad(blurred, (0, extra)), self._span[::-1], len(self._span) - 1)
         return unmirror(spread, self._margins)
 
     def forward(self, fine: Plane) -> Plane:

@@ -8,7 +8,7 @@ import cv2
 import numpy as np
 
 from docsr_cli.image.grid import Plane, smooth
-from docsr_cli.image.tiling import Tile, Window, extent, scaled, tiles
+from docsr_cli.image.tiling import Tile, Window, extent, overlap, placed, scaled, tiles
 from docsr_cli.multi.lettering import Lettering, on_paper
 from docsr_cli.multi.lighting import Lit
 from docsr_cli.multi.motion import Motion
@@ -34,14 +34,12 @@ class Difference:
 
 def in_page(differences: Sequence[Difference], tile: Tile) -> list[Difference]:
     """Of the differences in a tile's `outer`, those that are centred in its core, counted from the page's corner."""
-    placed = []
-    for difference in differences:
-        rows, columns = (
-            slice(o.start + b.start, o.start + b.stop) for o, b in zip(tile.outer, difference.box, strict=True)
-        )
-        if all(c.start <= (b.start + b.stop) / 2 < c.stop for c, b in zip(tile.core, (rows, columns), strict=True)):
-            placed.append(replace(difference, box=(rows, columns)))
-    return placed
+    moved = (replace(difference, box=placed(difference.box, tile.outer)) for difference in differences)
+    return [
+        difference
+        for difference in moved
+        if all(c.start <= (b.start + b.stop) / 2 < c.stop for c, b in zip(tile.core, difference.box, strict=True))
+    ]
 
 
 def is_another_page(differences: list[Difference]) -> bool:
@@ -152,7 +150,7 @@ class FirstFrame:
         """Which parts of a box the frame shows too, a little to one side or with less contrast."""
         height, same = self.letters.height_px, np.zeros_like(wanted)
         for tile in tiles(self.page.shape, max(round(5 * height), 16), round(1.5 * height), box):
-            part = tuple(slice(c.start - b.start, c.stop - b.start) for c, b in zip(tile.core, box, strict=True))
+            part = overlap(tile.core, box)
             if wanted[part].any():
                 ours, theirs = (_strokes(self.page[tile.outer] + k * change[tile.outer], height) for k in (0, 1))
                 likeness = cv2.matchTemplate(theirs, ours[scaled(tile.inner, 2)], cv2.TM_CCORR_NORMED)

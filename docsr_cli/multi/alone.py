@@ -5,7 +5,7 @@ import numpy as np
 
 from docsr_cli.image.grid import WHITE, Plane, enlarge, local_mean
 from docsr_cli.image.tiling import ALIGNMENT, Tile, Window, Workers, scaled, tiles
-from docsr_cli.multi.frames import bounds, spread_of
+from docsr_cli.multi.frames import bounds
 from docsr_cli.multi.planes import expanded, narrowed, reduced, widened
 from docsr_cli.multi.section import Layer, Section
 from docsr_cli.network.guide import Guide
@@ -34,7 +34,7 @@ def gain(section: Section) -> Plane:
     total, anyone = np.zeros_like(_off_grid(first)), np.zeros_like(first.weight)
     for layer in others:
         novelty = local_mean(1 - np.exp(_off_grid(layer) / (-2 * NEW_PHASE_PX**2)), 3)
-        softer = spread_of(layer.samples.scanner) - spread_of(first.samples.scanner)
+        softer = layer.samples.scanner.spread - first.samples.scanner.spread
         worth = float(layer.frame.zoom**2 * np.exp(-softer * DETAIL**2))
         total += reduced(layer.weight, CELL) * worth * (novelty if 0.9 < layer.frame.zoom < 1.1 else 1)
         anyone += layer.weight

@@ -9,8 +9,8 @@ import numpy as np
 
 from docsr_cli.image.colour import luminance
 from docsr_cli.image.grid import Plane
-from docsr_cli.inverse.model import ScanModel
-from docsr_cli.multi.frames import BOX, Frame, scanner_with, spread_of
+from docsr_cli.inverse.model import BOX, ScanModel
+from docsr_cli.multi.frames import Frame, scanner_with
 from docsr_cli.network.guide import Guide, tune_guide
 from docsr_cli.network.runtime import Network
 from docsr_cli.settings import Scanner
@@ -37,7 +37,7 @@ class Cameras:
     def with_blur(self, blur: float) -> "Cameras":
         """With another usual blur, from which the frames' differ as before."""
         usual = replace(self.usual, blur=blur)
-        change = spread_of(usual) - spread_of(self.usual)
+        change = usual.spread - self.usual.spread
         return replace(self, usual=usual, spreads={k: max(v + change, v / 3) for k, v in self.spreads.items()})
 
 
@@ -48,12 +48,12 @@ def cameras_of(frames: Sequence[Frame], first: Guide, network: Network, scanner:
     guides = [first, *(tune_guide(luminance(frame.pixels), network, scanner) for frame in read[1:])]
     seen = [ScanModel(g.model.scale, BILEVEL_BLUR, BILEVEL_NOISE) if g.bilevel else g.model for g in guides]
     pairs = [(f, first.model) for f in frames] if scanner.tells_blur else zip(read, seen, strict=True)
-    seen_px, extra, grain = np.array([(spread_of(m) / f.zoom**2, f.extra_blur, m.noise + 4) for f, m in pairs]).T
+    seen_px, extra, grain = np.array([(m.spread / f.zoom**2, f.extra_blur, m.noise + 4) for f, m in pairs]).T
     own, trust = _median(seen_px - extra, np.maximum(seen_px, seen_px[0] + extra).clip(BOX) * grain), 1.0
     if not scanner.tells_blur:
         measured, trust = spread_from_distances(others)
         own += trust * float(np.clip(measured - own, -3 * NETWORK_ERROR, 3 * NETWORK_ERROR))
-    least = min(BOX, spread_of(first.model))
+    least = min(BOX, first.model.spread)
     spreads = {frame.number: max(own + frame.extra_blur, least / frame.zoom**2) for frame in frames}
     noises = _noises(read, [model.noise * frame.gain for frame, model in zip(read, seen, strict=True)])
     usual = replace(

@@ -14,7 +14,6 @@ import numpy as np
 from docsr_cli.image.grid import Plane, enlarge, local_mean, smooth
 from docsr_cli.image.tiling import Workers
 from docsr_cli.multi.agreement import Difference, FirstFrame
-from docsr_cli.multi.frames import spread_of
 from docsr_cli.multi.lighting import Lit, PrintModel
 from docsr_cli.multi.motion import axes_of, whole
 from docsr_cli.multi.planes import expanded, narrowed, reduced, slopes_of, widened
@@ -75,7 +74,7 @@ def fitted(section: Section, fine: Plane, workers: Workers, *, last: bool) -> Se
 
     def fit(k: int) -> _Fit:
         layer = section.layers[k]
-        valid, softer = ~widened(~layer.valid, 3), spread_of(layer.samples.scanner) - spread_of(first.samples.scanner)
+        valid, softer = ~widened(~layer.valid, 3), layer.samples.scanner.spread - first.samples.scanner.spread
         theirs = smooth(layer.on_section(residuals[k]), math.sqrt(sigma**2 + max(-softer, 0)))
         rendering, rest = model.fit(theirs - (smooth(ours, math.sqrt(softer)) if softer > 0.1 else ours), valid)
         marks, differences = record.against(rest, valid, layer.lit if last else None)

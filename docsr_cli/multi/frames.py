@@ -10,28 +10,21 @@ import cv2
 import numpy as np
 
 from docsr_cli.image.colour import luminance
-from docsr_cli.image.grid import WHITE, Plane, inside
+from docsr_cli.image.grid import WHITE, Plane, correlated, inside
 from docsr_cli.image.tiling import Window, extent
-from docsr_cli.inverse.model import ScanModel
+from docsr_cli.inverse.model import BOX, ScanModel
 from docsr_cli.inverse.warp import cells, sample, sample_linear, spread_linear
 from docsr_cli.multi.motion import Motion
 
-BOX = 1 / 12  # the variance of a pixel's own square
 BLUR_STEP = 1.1  # frames whose blur is within half this ratio share a filter; finer is slower, and no better
-
-
-def spread_of(model: ScanModel) -> float:
-    """The variance of a scanner's whole blur, in coarse pixels squared."""
-    offsets = np.arange(len(model.taps))
-    return float(model.taps @ (offsets - model.taps @ offsets) ** 2) / model.scale**2 + BOX / model.scale**2
 
 
 def scanner_with(usual: ScanModel, variance: float) -> ScanModel:
     """The scanner on a ladder of blurs through `usual` whose whole blur has about this variance."""
-    rung = round(math.log(max(variance, 1e-3) / spread_of(usual)) / (2 * math.log(BLUR_STEP)))
+    rung = round(math.log(max(variance, 1e-3) / usual.spread) / (2 * math.log(BLUR_STEP)))
     if not rung:
         return usual
-    variance = spread_of(usual) * BLUR_STEP ** (2 * rung)
+    variance = usual.spread * BLUR_STEP ** (2 * rung)
     if variance >= BOX + 0.25 / usual.scale**2:
         return ScanModel(usual.scale, math.sqrt(variance - BOX), usual.noise)
     side = min(max(variance * usual.scale**2 - BOX, 0) / 2, 0.25)  # finer than the first frame's own pixel
@@ -127,7 +120,7 @@ def as_one_scanner(frames: Sequence[Samples], usual: ScanModel, shape: tuple[int
     depth = max(float(weights.sum()) / math.prod(shape), 0.5)
     if all(frame.scanner == usual for frame in frames):
         return usual, depth
-    spreads = np.array([spread_of(frame.scanner) for frame in frames])
+    spreads = np.array([frame.scanner.spread for frame in frames])
     spread = np.average(spreads, weights=weights / spreads + 1e-9)  # the sharper ones set how sharp their join is
     return ScanModel(usual.scale, math.sqrt(max(spread - BOX, 0)), usual.noise), depth
 
@@ -156,22 +149,18 @@ class FrameStack:
 
     def forward(self, fine: Plane) -> list[Plane]:
         """With linear interpolation, which is fast."""
-        return [sample_linear(_filtered(fine, taps), *at) for taps, at in zip(self._taps, self._cells, strict=True)]
+        return [sample_linear(correlated(fine, taps), *at) for taps, at in zip(self._taps, self._cells, strict=True)]
 
     def adjoint(self, measurements: Sequence[Plane]) -> Plane:
         parts = []
         for values, taps, at in zip(measurements, self._taps, self._cells, strict=True):
             spread_linear(values, *at, plane := np.zeros(self.shape, np.float32))
-            parts.append(_filtered(plane, taps[::-1].copy(), (len(taps) - 1) // 2))
+            parts.append(correlated(plane, taps[::-1].copy(), (len(taps) - 1) // 2))
         return reduce(iadd, parts)
 
     def interpolation_error(self, fine: Plane) -> list[Plane]:
         """What `forward` reads beyond the truth, as cubic interpolation gives that. It is alike for like pages."""
         return [
-            sample_linear(blurred := _filtered(fine, taps), *at) - sample(blurred, y[None], x[None])[0]
+            sample_linear(blurred := correlated(fine, taps), *at) - sample(blurred, y[None], x[None])[0]
             for taps, at, (y, x) in zip(self._taps, self._cells, self._positions, strict=True)
         ]
-
-
-def _filtered(plane: Plane, taps: Plane, anchor: int = -1) -> Plane:
-    return cv2.sepFilter2D(plane, -1, taps, taps, anchor=(anchor, anchor), borderType=cv2.BORDER_CONSTANT)

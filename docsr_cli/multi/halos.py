@@ -8,9 +8,10 @@ import numpy as np
 
 from docsr_cli.image.grid import WHITE, Plane, smooth
 from docsr_cli.image.tiling import Window, Workers, tiles
+from docsr_cli.inverse.model import BOX
 from docsr_cli.multi.cameras import Cameras
 from docsr_cli.multi.fitting import joined
-from docsr_cli.multi.frames import BOX, Frame, Samples, spread_of
+from docsr_cli.multi.frames import Frame, Samples
 from docsr_cli.multi.lettering import Lettering
 from docsr_cli.multi.planes import widened
 from docsr_cli.multi.section import Section
@@ -30,7 +31,7 @@ def checked_blur(
         return cameras
     section = Section.of(frames[:FRAMES], _busiest(grey), cameras, letters, workers)
     _, section = joined(section, workers, FITTING_ROUNDS)
-    sigma = math.sqrt(spread_of(cameras.usual))
+    sigma = math.sqrt(cameras.usual.spread)
     blurs = [0, *(math.sqrt(max((factor * sigma) ** 2 - BOX, 0)) for factor in TRIALS)]
     least, *halos = workers.map(lambda blur: _halos(section, cameras.with_blur(blur)), blurs)
     if max(halos) < least + HALO:

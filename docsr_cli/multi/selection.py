@@ -8,13 +8,13 @@ from dataclasses import replace
 import numpy as np
 
 from docsr_cli.errors import DocsrError
-from docsr_cli.image.colour import luminance
-from docsr_cli.image.grid import WHITE, Plane
+from docsr_cli.image.colour import is_bilevel, luminance
+from docsr_cli.image.grid import Plane
 from docsr_cli.image.result import Box, FrameReport, places
 from docsr_cli.image.tiling import Tile, Workers
 from docsr_cli.inverse.model import ScanModel
 from docsr_cli.multi.agreement import Difference, in_page, is_another_page
-from docsr_cli.multi.frames import Frame, spread_of
+from docsr_cli.multi.frames import Frame
 from docsr_cli.multi.matching import Pyramid
 from docsr_cli.multi.motion import Motion
 from docsr_cli.multi.optics import measured
@@ -78,10 +78,6 @@ class Roster:
             )
 
 
-def is_bilevel(grey: Plane) -> bool:
-    return all(((part == 0) | (part == WHITE)).all() for part in (grey[::16], grey))
-
-
 def select(pages: Sequence[Plane], scanner: ScanModel, workers: Workers) -> Roster:
     """Register every frame on the first, whose scanner is given."""
     first = Pyramid.of(luminance(pages[0]))
@@ -105,7 +101,7 @@ def select(pages: Sequence[Plane], scanner: ScanModel, workers: Workers) -> Rost
             cause = None if bilevel else "it is 1-bit, and the first frame has greys"
         elif overexposed and not bilevel:
             cause = "it is overexposed"
-        elif frame.extra_blur > (BLURRED**2 - 1) * max(spread_of(scanner), 0.2):
+        elif frame.extra_blur > (BLURRED**2 - 1) * max(scanner.spread, 0.2):
             cause = "it is much more blurred than the first frame"
         down, right = (there - centre).tolist()
         return None if cause else frame, FrameReport((down, right), turn, left_out=cause, zoom=zoom), False

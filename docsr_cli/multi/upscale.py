@@ -14,7 +14,6 @@ from docsr_cli.multi import alone
 from docsr_cli.multi.cameras import cameras_of
 from docsr_cli.multi.colours import colours
 from docsr_cli.multi.fitting import joined
-from docsr_cli.multi.frames import spread_of
 from docsr_cli.multi.halos import checked_blur
 from docsr_cli.multi.joint import joint
 from docsr_cli.multi.lettering import lettering
@@ -109,6 +108,6 @@ class _Restorer:
         return alone.with_first_alone(fine, own, steady, guide, self.builtin, self.db, workers.during(0.9, 1)), shares
 
     def _published(self, section: Section, workers: Workers) -> tuple[Plane, Plane]:
-        limit = ONE_BLUR**2 * spread_of(section.model)
-        frames = [replace(s, weight=s.weight * (spread_of(s.scanner) <= limit)) for s in section.samples]
+        limit = ONE_BLUR**2 * section.model.spread
+        frames = [replace(s, weight=s.weight * (s.scanner.spread <= limit)) for s in section.samples]
         return published(frames, section.shape, section.model, self.method, self.patch_size, workers)

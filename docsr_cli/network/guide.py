@@ -6,7 +6,8 @@ from dataclasses import dataclass, replace
 import cv2
 import numpy as np
 
-from docsr_cli.image.grid import WHITE, Plane, enlarge, local_mean, mirror, shifted, smooth
+from docsr_cli.image.colour import is_bilevel
+from docsr_cli.image.grid import Plane, enlarge, local_mean, mirror, shifted, smooth
 from docsr_cli.image.tiling import Tile, Window, Workers, extent, overlap, scaled, tiles
 from docsr_cli.inverse.fitted import fit_scanner
 from docsr_cli.inverse.jpeg import BLOCK, block_origin
@@ -24,12 +25,19 @@ SHARPENING, HEDGES = (0.1, 0.45), (0.028, 0.14)
 
 
 @dataclass(frozen=True, eq=False)
+class Region(Tile):
+    """A tile without a halo, and the style that it is drawn in."""
+
+    style: Plane
+
+
+@dataclass(frozen=True, eq=False)
 class Guide:
     """The network as tuned to one page, with that page's scanner."""
 
     network: Network
     model: ScanModel
-    regions: Sequence[tuple[Window, Plane]]  # that cover the page, each with its style
+    regions: Sequence[Region]  # that cover the page
     jpeg_origin: tuple[int, int] | None
     compression: float  # the RMS change that lossy codecs made
     bilevel: bool
@@ -46,15 +54,15 @@ class Guide:
 
     def within(self, window: Window) -> "Guide":
         """The guide for a part of the page that starts on a multiple of 8."""
-        parts = ((overlap(region, window), style) for region, style in self.regions)
-        return replace(self, regions=[(part, style) for part, style in parts if min(extent(part)) > 0])
+        parts = ((overlap(region.core, window), region.style) for region in self.regions)
+        return replace(self, regions=[Region(part, part, style) for part, style in parts if min(extent(part)) > 0])
 
     def restore(self, scan: Plane, workers: Workers) -> Plane:
         """The fine page. The network draws wherever there are marks; plain paper is only smoothed, which is faster."""
         scale, padded = self.model.scale, mirror(scan, ((REACH, REACH + BLOCK), (REACH, REACH + BLOCK)))
 
-        def draw(tile: Tile) -> Plane:
-            rows, columns = tile.core
+        def draw(region: Region) -> Plane:
+            rows, columns = region.core
             part = padded[rows.start : rows.stop + 2 * REACH + BLOCK, columns.start : columns.stop + 2 * REACH + BLOCK]
             marked = _marks(part, self.model.noise)
             fine = enlarge(smooth(part, min(0.3 + self.model.noise / 4, 1.5)), scale, cv2.INTER_LINEAR)
@@ -63,15 +71,13 @@ class Guide:
             )
             if width:
                 box = _on_blocks(top, height), _on_blocks(left, width)
-                style = styles[rows.start, columns.start]
-                drawn = self.network.restorer(style, str(scale))(input_layers(part[box], self.jpeg_origin))
+                drawn = self.network.restorer(region.style, str(scale))(input_layers(part[box], self.jpeg_origin))
                 drawn = shifted(drawn, self.model.offset_px, self.model.offset_px)
                 paper = fine[scaled(box, scale)]
                 paper += (drawn - paper) * enlarge(marked[box], scale, cv2.INTER_NEAREST)
             return fine[REACH * scale :, REACH * scale :]
 
-        styles = {(region[0].start, region[1].start): style for region, style in self.regions}
-        return workers.assemble(draw, [Tile(region, region) for region, _ in self.regions], scale)
+        return workers.assemble(draw, self.regions, scale)
 
 
 def _on_blocks(start: int, length: int) -> slice:
@@ -91,7 +97,7 @@ def tune_guide(scan: Plane, network: Network, scanner: Scanner) -> Guide:
     model = ScanModel(scanner.scale or DEFAULT_SCALE, scanner.blur or 0, scanner.noise or 0, scanner.kernel)
     told_blur = model.gaussian_blur if scanner.tells_blur else None
     crops = telling_crops(scan)
-    bilevel = all(((pixels == 0) | (pixels == WHITE)).all() for pixels in (crops.pixels, scan))
+    bilevel = is_bilevel(scan)
     origin = None if bilevel else block_origin(crops.pixels[:: len(crops.pixels) // 4 + 1])
     told = conditions(model.scale, told_blur, scanner.noise, jpeg=origin is not None, bilevel=bilevel)
     readings = network.read([input_layers(crop, origin) for crop in crops.pixels], told)
@@ -100,7 +106,8 @@ def tune_guide(scan: Plane, network: Network, scanner: Scanner) -> Guide:
         model = replace(model, blur=0.0 if bilevel else blur)
     if scanner.noise is None:
         model = replace(model, noise=noise)
-    regions = [(tile.core, _style_near(tile.core, crops, readings)) for tile in tiles(scan.shape, TILE, 0)]
+    parts = (tile.core for tile in tiles(scan.shape, TILE, 0))
+    regions = [Region(part, part, _style_near(part, crops, readings)) for part in parts]
     return Guide(network, model, regions, origin, compression, bilevel, scanner.tells_blur, sharpening)
 
 

@@ -6,19 +6,13 @@ import numpy as np
 from docsr_cli.image.colour import from_levels, output_dtype, to_levels
 from docsr_cli.image.grid import Plane, resize
 from docsr_cli.image.result import Result
-from docsr_cli.image.tiling import Tile, Window, Workers, scaled, tiles
+from docsr_cli.image.tiling import Tile, Workers, placed, scaled, tiles
 from docsr_cli.inverse.model import ScanModel
 from docsr_cli.network.colour import REACH, restore_colour
 from docsr_cli.network.runtime import Network
 from docsr_cli.single.prepared import Prepared
 
 TILE = 400
-
-
-def _within(outer: Window, window: Window) -> Window:
-    """`window`, which is counted from the corner of `outer`, counted from the corner of the page."""
-    rows, columns = (slice(o.start + w.start, o.start + w.stop) for o, w in zip(outer, window, strict=True))
-    return rows, columns
 
 
 class Canvas:
@@ -38,7 +32,7 @@ class Canvas:
             if scale != drawn:
                 part = resize(part, coarse.shape, cv2.INTER_AREA)
             coloured = restore_colour(part, coarse, self._network)[scaled(tile.inner, scale)]
-            core = scaled(_within(section.outer, tile.core), scale)
+            core = scaled(placed(tile.core, section.outer), scale)
             self._pixels[core] = from_levels(levels.undone(coloured), self._pixels.dtype)
 
         list(workers.map(fill, tiles(colours.shape, TILE, REACH if colours.ndim == 3 else 0, section.inner)))

@@ -2,6 +2,7 @@
 
 from docsr_cli.image.grid import Plane
 from docsr_cli.image.tiling import Tile, Workers, scaled, tiles
+from docsr_cli.inverse.reconcile import reconcile
 from docsr_cli.inverse.scan import Scan
 from docsr_cli.network.guide import Guide
 from docsr_cli.patches.builtin import BuiltIn
@@ -15,7 +16,7 @@ def _reconciled(estimate: Plane, scan: Scan, workers: Workers) -> tuple[Plane, S
     scale = scan.model.scale
 
     def solve(tile: Tile) -> Plane:
-        return scan.part(tile.outer).reconcile(estimate[scaled(tile.outer, scale)])
+        return reconcile(scan.part(tile.outer), estimate[scaled(tile.outer, scale)])
 
     return workers.assemble(solve, tiles(scan.pixels.shape, MAP_TILE, MAP_HALO), scale), scan
 

@@ -8,6 +8,7 @@ from PIL import Image
 from docsr_cli.image.grid import shifted
 from docsr_cli.inverse.jpeg import block_origin
 from docsr_cli.inverse.model import ScanModel
+from docsr_cli.inverse.reconcile import reconcile
 from docsr_cli.inverse.scan import Scan
 from docsr_cli.inverse.solvers import solve_map
 from docsr_cli.network.crops import telling_crops
@@ -62,7 +63,7 @@ def test_the_map_solver_matches_a_dense_solve():
 def test_map_restores_a_dot_that_the_estimate_lost():
     sharp, model = np.full((40, 40), 220, np.float32), ScanModel(2, 0.3, 3)
     sharp[19:22, 19:22] = 30
-    assert Scan(model.forward(sharp), model).reconcile(np.full_like(sharp, 220))[20, 20] < 100
+    assert reconcile(Scan(model.forward(sharp), model), np.full_like(sharp, 220))[20, 20] < 100
 
 
 @pytest.mark.parametrize("quality", [30, 60, 90])

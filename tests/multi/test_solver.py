@@ -8,7 +8,7 @@ from docsr_cli.inverse.model import ScanModel
 from docsr_cli.inverse.variation import directional_weights, directions, huber_step, variation_gradient
 from docsr_cli.inverse.warp import sample as sample_at
 from docsr_cli.multi import solver
-from docsr_cli.multi.frames import FrameStack, Samples, scanner_with, spread_of
+from docsr_cli.multi.frames import FrameStack, Samples, scanner_with
 from tools.rescans import rescan
 from tools.stages_multi import equal_weights, plain_tv, solved
 
@@ -23,7 +23,7 @@ def noise(*shape, seed=0):
 def scattered(first, shape, seed, spread):
     positions = np.indices(shape, np.float32) + 0.4 * noise(2, *shape, seed=seed)
     weight = inside(*positions, shape).astype(np.float32)
-    return Samples(noise(*shape), positions, weight, scanner_with(first, spread * spread_of(first)))
+    return Samples(noise(*shape), positions, weight, scanner_with(first, spread * first.spread))
 
 
 @pytest.mark.parametrize("first", SCANNERS)
@@ -56,7 +56,7 @@ def test_cubic_sampling_is_exact_on_a_quadratic():
 @pytest.mark.parametrize("scale", [2, 3, 4])
 def test_the_ladder_of_blurs_has_a_rung_near_any(scale):
     for spread in np.geomspace(0.03, 2, 12):
-        assert spread_of(scanner_with(ScanModel(scale, 0.4), spread)) == pytest.approx(spread, rel=0.2, abs=0.015)
+        assert scanner_with(ScanModel(scale, 0.4), spread).spread == pytest.approx(spread, rel=0.2, abs=0.015)
 
 
 def test_the_fast_step_is_the_plain_one():

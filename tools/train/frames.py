@@ -9,10 +9,10 @@ import numpy as np
 from docsr_cli.image.grid import WHITE, Plane, inside
 from docsr_cli.image.tiling import Workers
 from docsr_cli.inverse.codecs import through_jpeg
-from docsr_cli.inverse.model import ScanModel
+from docsr_cli.inverse.model import BOX, ScanModel
 from docsr_cli.inverse.simulator import Random, Simulated, log_uniform, noisy, saved, sharpened
 from docsr_cli.inverse.warp import sample
-from docsr_cli.multi.frames import BOX, Samples, as_one_scanner, scanner_with, spread_of, unclipped
+from docsr_cli.multi.frames import Samples, as_one_scanner, scanner_with, unclipped
 from docsr_cli.multi.solver import ROUNDS, fused, solve
 
 
@@ -74,7 +74,7 @@ class Sitting:
         free = camera.hand_held and moved
         zoom, shake = (math.exp(rng.normal(0, self.reach)), max(rng.normal(0, 0.04), 0)) if free else (1.0, 0.0)
         zoom, turn = float(np.clip(zoom, 0.5, 2)), rng.normal(0, 0.1 if free else 0.012) * (self.turns and moved)
-        own, positions = scanner_with(true, spread_of(true) / zoom**2 + shake), _positions(rng, side, zoom, turn, moved)
+        own, positions = scanner_with(true, true.spread / zoom**2 + shake), _positions(rng, side, zoom, turn, moved)
         seen = sample(
             np.ascontiguousarray(own.blurred(light)), *Samples(light, positions, light, own).on_fine_grid(true)
         )
@@ -86,7 +86,7 @@ class Sitting:
             top, left = rng.integers(-20, len(weight), 2)
             weight[max(top, 0) : top + rng.integers(21, 60), max(left, 0) : left + rng.integers(21, 60)] = 0
         misplaced = positions + moved * rng.normal(0, self.jitter_px, (2, 1, 1)).astype(np.float32)
-        spread = spread_of(self.assumed) / zoom**2 + shake + free * rng.normal(0, 0.008)
+        spread = self.assumed.spread / zoom**2 + shake + free * rng.normal(0, 0.008)
         return Samples(values, misplaced, weight, scanner_with(self.assumed, max(spread, BOX / zoom**2 / 2)))
 
 
