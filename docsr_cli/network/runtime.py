@@ -9,6 +9,7 @@ import onnxruntime
 
 from docsr_cli.image.grid import Plane
 from docsr_cli.network.inputs import from_unit
+from docsr_cli.network.statistics import statistics
 
 REACH = 24  # input pixels around each one that the U-Net is shown; fewer are faster, and leave seams
 STRIDE = 4  # of its coarsest level: its input's sides are multiples of this
@@ -62,7 +63,11 @@ class Network:
         return _session(self.arrays["colour"], {})
 
     def read(self, crops: list[Plane], conditions: Plane) -> Readings:
-        inputs = {"layers": np.stack(crops), "conditions": np.tile(conditions, (len(crops), 1))}
+        inputs = {
+            "layers": np.stack(crops),
+            "statistics": np.stack([statistics(layers[0]) for layers in crops]),
+            "conditions": np.tile(conditions, (len(crops), 1)),
+        }
         return Readings(*self._estimator.run(None, inputs))
 
     def colour_gates(self, layers: Plane) -> Plane:

@@ -36,41 +36,51 @@ class Corpus:
     def real_grey(self, rng: Random, side: int) -> Plane:
         mix = LUMA if rng.random() < 0.6 else rng.dirichlet([1, 1, 1]).astype(np.float32)
         part = self.real_part(rng, side) @ mix
+        if rng.random() < 0.3:  # bolder or lighter strokes
+            part = (part / WHITE) ** log_uniform(rng, 0.65, 1.5) * WHITE
         roll = rng.random()
-        if roll > 0.88:  # soft print, under the grain of the camera that took it
-            return smooth(part, rng.uniform(0.5, 1.3)) + cloud(rng, side, rng.uniform(1, 2.5)) * rng.uniform(0.5, 4)
-        if roll > 0.72:  # as a scanner's firmware would have left it
-            return np.clip(part + (part - smooth(part, rng.uniform(0.7, 1.6))) * rng.uniform(0.3, 1.2), 0, WHITE)
+        if roll > 0.87:  # soft print, under the grain of the camera that took it
+            grain = cloud(rng, side, rng.uniform(1, 2.5)) * log_uniform(rng, 0.3, 4)
+            return smooth(part, rng.uniform(0.5, 1.3)) + grain
+        if roll > 0.66:  # as a scanner's firmware would have left it
+            return np.clip(part + (part - smooth(part, rng.uniform(0.7, 2))) * rng.uniform(0.3, 1.5), 0, WHITE)
         return _thresholded(rng, part) if roll < 0.06 else part
 
     def real_part(self, rng: Random, side: int) -> Plane:
-        """An RGB square of a real page, at its own size or reduced."""
-        page = self.real[rng.integers(len(self.real))]
-        read = side if rng.random() < 0.55 else min(round(side * log_uniform(rng, 1.1, 2)), *page.shape[:2])
+        """An RGB square of a real page, at its own size, reduced, or enlarged and so softer."""
+        page, roll = self.real[rng.integers(len(self.real))], rng.random()
+        ratio = 1 if roll < 0.55 else log_uniform(rng, 1.1, 2) if roll < 0.9 else log_uniform(rng, 0.6, 0.9)
+        read = min(round(side * ratio), *page.shape[:2])
         how = Image.Resampling.LANCZOS if read < 1.6 * side else Image.Resampling.BOX
         part = np.asarray(Image.fromarray(_square(rng, page, read)).resize((side, side), how), np.float32)
-        return np.ascontiguousarray(part[:, ::-1]) if rng.random() < 0.15 else part
+        return np.ascontiguousarray(part[:, ::-1]) if rng.random() < 0.25 else part
 
     def part(self, rng: Random, side: int) -> Plane:
-        """A grey square that may be turned, dim, negative, pieced together from two pages, or partly faint."""
+        """A `varied` grey square, which may be pieced together from two pages."""
         part = self.plain_part(rng, side)
         if rng.random() < 0.08:
             part = np.where(_band(rng, side), self.plain_part(rng, side), part)
-        if rng.random() < 0.12:
-            paper = np.float32(np.median(part[::4, ::4]))
-            part = np.where(_band(rng, side), paper + (part - paper) * log_uniform(rng, 0.04, 0.3), part)
-        if rng.random() < 0.08:
-            part = np.ascontiguousarray(np.rot90(part, rng.integers(1, 4)))
-        roll = rng.random()
-        if roll < 0.13:  # grey ink on paper that was made white, so that white paper does not promise black ink
-            (dark, paper), ink = np.percentile(part[::4, ::4], [1, 70]).tolist(), rng.uniform(25, 110)
-            part = np.clip(ink + (part - dark) * ((rng.uniform(250, 262) - ink) / max(paper - dark, 100)), 0, WHITE)
-        elif roll < 0.35:
-            black, white = rng.uniform(-30, 60), rng.uniform(150, 290)
-            part = np.clip(black + part * ((white - black) / WHITE), 0, WHITE)
-        if rng.random() < 0.05:
-            part = np.where(_band(rng, side) | (rng.random() < 0.6), WHITE - part, part)
-        return part
+        return varied(rng, part)
+
+
+def varied(rng: Random, part: Plane) -> Plane:
+    """A grey square that may be turned, dim, negative, or partly faint."""
+    side = len(part)
+    if rng.random() < 0.12:
+        paper = np.float32(np.median(part[::4, ::4]))
+        part = np.where(_band(rng, side), paper + (part - paper) * log_uniform(rng, 0.04, 0.3), part)
+    if rng.random() < 0.08:
+        part = np.ascontiguousarray(np.rot90(part, rng.integers(1, 4)))
+    roll = rng.random()
+    if roll < 0.13:  # grey ink on paper that was made white, so that white paper does not promise black ink
+        (dark, paper), ink = np.percentile(part[::4, ::4], [1, 70]).tolist(), rng.uniform(25, 110)
+        part = np.clip(ink + (part - dark) * ((rng.uniform(250, 262) - ink) / max(paper - dark, 100)), 0, WHITE)
+    elif roll < 0.35:
+        black, white = rng.uniform(-30, 60), rng.uniform(150, 290)
+        part = np.clip(black + part * ((white - black) / WHITE), 0, WHITE)
+    if rng.random() < 0.05:
+        part = np.where(_band(rng, side) | (rng.random() < 0.6), WHITE - part, part)
+    return part
 
 
 def _square(rng: Random, page: Plane, side: int) -> Plane:

@@ -15,6 +15,7 @@ from torch.nn import functional
 from docsr_cli.image.grid import Plane
 from docsr_cli.network.inputs import CONDITIONS, LAYERS
 from docsr_cli.network.runtime import WEIGHT_LEVELS
+from docsr_cli.network.statistics import STATISTICS
 from tools.train.network import HEADS, Network, Tuned
 from tools.train.pairs import Pair
 
@@ -49,10 +50,8 @@ def _ranges(network: Network, graph: fx.Graph, pairs: list[Pair]) -> dict[fx.Nod
             return value
 
     for pair in pairs:
-        context, conditions, scan = (
-            torch.from_numpy(a[None].copy()) for a in (pair.context, pair.conditions, pair.scan)
-        )
-        Recorder(network, graph=graph).run(scan, network.estimator(context, conditions)[0])
+        scan, *surroundings = (torch.from_numpy(a[None].copy()) for a in (pair.scan, *pair.surroundings))
+        Recorder(network, graph=graph).run(scan, network.estimator(*surroundings)[0])
     ranges = {}
     for node, seen in extremes.items():
         rank = int(OUTLIERS * sum(count for _, count in seen))
@@ -170,8 +169,9 @@ def _restorers(network: Network, pairs: list[Pair]) -> dict[str, Plane]:
 
 def exported(network: Network, calibration: list[Pair]) -> dict[str, Plane]:
     """The estimator and the U-Net."""
-    example = {"layers": torch.zeros(2, LAYERS, 48, 48), "conditions": torch.zeros(2, CONDITIONS)}
-    axes = {"layers": {0: "crops", 2: "rows", 3: "columns"}, "conditions": {0: "crops"}}
+    shapes = {"layers": (LAYERS, 48, 48), "statistics": (STATISTICS,), "conditions": (CONDITIONS,)}
+    example = {name: torch.zeros(2, *shape) for name, shape in shapes.items()}
+    axes = {name: {0: "crops"} for name in shapes} | {"layers": {0: "crops", 2: "rows", 3: "columns"}}
     untouched = {name: values.numpy() for name, values in network.state_dict().items() if name.startswith(FLOAT_PARTS)}
     return {"estimator": float_graph(network.estimator, example, axes)} | _restorers(network, calibration) | untouched
 

@@ -2,7 +2,7 @@
 
 import copy
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from pathlib import Path
 
 import numpy as np
@@ -16,7 +16,7 @@ DEVICE = torch.device("cuda" if torch.cuda.is_available() else "cpu")
 WARM_UP, DECAY_SHARE = 200, 0.75  # steps over which the rate rises; the last share of them, over which it falls to 0
 
 
-def stacked(arrays: list[np.ndarray]) -> Tensor:
+def stacked(arrays: Sequence[np.ndarray]) -> Tensor:
     batch = torch.from_numpy(np.stack(arrays).astype(np.float32, copy=False)).to(DEVICE)
     return batch.contiguous(memory_format=torch.channels_last) if batch.dim() == 4 else batch
 

@@ -19,7 +19,8 @@ from tools.train.pairs import Pair, scanned_pair
 BORDER = 2  # coarse pixels that the loss leaves out
 LOCAL_SHARE = 0.2  # of the loss that is taken block by block: more keeps faint marks, at some cost to dark print
 FLOOR = 6e-4  # a squared error, of about 3 grey levels, below which little is to be gained
-CAUTION = 1.5  # the extra weight on doing worse than bicubic: soft print and a blurry scanner can look alike
+# Soft print and a blurry scanner can look alike, so an error above this share of bicubic's has this extra weight.
+NEAR_BICUBIC, CAUTION = 0.9, 2.0
 TRAIT_WEIGHTS = [0.15, 0.04, 0.03, *[0.02] * 7]
 
 
@@ -41,13 +42,14 @@ def page_loss(page: Tensor, pair: Pair) -> Tensor:
     scale = HEADS[pair.head]
     blocks = functional.avg_pool2d(squared_errors(page, stacked([pair.sharp]), scale), 12 * scale)
     whole = (blocks.mean() + FLOOR).log()
-    worse = (whole - (bicubic_error(pair) + FLOOR).log()).relu()
+    bicubic = bicubic_error(pair)
+    worse = ((blocks.mean() - NEAR_BICUBIC * bicubic).relu() / (bicubic + FLOOR / 2)).log1p()
     return torch.lerp(whole, (blocks + FLOOR / 4).log().mean(), LOCAL_SHARE) + CAUTION * worse
 
 
 def restored(network: Network, pairs: list[Pair]) -> tuple[list[Tensor], Tensor]:
     """What the network draws for each pair, and the traits that it reads."""
-    style, traits = network.estimator(stacked([p.context for p in pairs]), stacked([p.conditions for p in pairs]))
+    style, traits = network.estimator(*map(stacked, zip(*(pair.surroundings for pair in pairs), strict=True)))
     scans = stacked([pair.scan for pair in pairs])
     parts = zip(scans.split(1), network.features(scans, style).split(1), pairs, strict=True)
     return [network.draw(scan, features, pair.head) for scan, features, pair in parts], traits

@@ -5,6 +5,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from docsr_cli.network.inputs import CONDITIONS, LAYERS
+from docsr_cli.network.statistics import STATISTICS
 
 HEADS = {"2": 2, "3": 3, "4": 4, "joined": 2}  # and the scale that each draws at
 NEAR, MIDDLE, FAR = 32, 64, 96  # channels at full, half and quarter resolution: 165,000 multiplications a pixel
@@ -29,9 +30,11 @@ class Estimator(nn.Module):
             nn.init.kaiming_normal_(conv.weight)
         self.attend = nn.Conv2d(SEEN, POOLS, 1)
         self.think = nn.ModuleList([nn.Linear(POOLS * SEEN + CONDITIONS, 192), nn.Linear(192, 192)])
+        self.survey = nn.Sequential(nn.Linear(STATISTICS, 128), nn.SiLU(), _zeroed(nn.Linear(128, 192)))
+        self.rethink = nn.Sequential(nn.Linear(192, 192), nn.SiLU(), _zeroed(nn.Linear(192, 192)))
         self.style, self.traits = _zeroed(nn.Linear(192, STYLE)), nn.Linear(192, TRAITS)
 
-    def forward(self, layers: Tensor, conditions: Tensor) -> tuple[Tensor, Tensor]:
+    def forward(self, layers: Tensor, statistics: Tensor, conditions: Tensor) -> tuple[Tensor, Tensor]:
         """The style, and the scanner's traits."""
         for conv in self.look:
             layers = conv(layers).relu_()
@@ -39,8 +42,9 @@ class Estimator(nn.Module):
             seen = layers.float()
             pooled = (self.attend(seen).flatten(2).softmax(2) @ seen.flatten(2).transpose(1, 2)).flatten(1)
             thought = torch.cat([functional.layer_norm((pooled + 0.01).sqrt(), (POOLS * SEEN,)), 2 * conditions], 1)
-            thought = functional.silu(self.think[0](thought))
+            thought = functional.silu(self.think[0](thought) + self.survey(statistics))
             thought = thought + functional.silu(self.think[1](thought))
+            thought = thought + self.rethink(thought)
             return self.style(thought), self.traits(thought)
 
 

@@ -7,6 +7,7 @@ import numpy as np
 from docsr_cli.image.grid import Plane
 from docsr_cli.inverse.simulator import Random, Simulated, bilevel_scan, simulate
 from docsr_cli.network.inputs import conditions, input_layers, to_unit
+from docsr_cli.network.statistics import statistics
 from tools.train.corpus import Corpus
 
 CONTEXT, CROP = 112, 64  # coarse pixels a side that the estimator sees, and that the U-Net is trained on
@@ -22,6 +23,11 @@ class Pair:
     traits: Plane  # NaN where unknown
     head: str
     weight: float = 1.0
+
+    @property
+    def surroundings(self) -> tuple[Plane, Plane, Plane]:
+        """The estimator's inputs."""
+        return self.context, statistics(self.context[0]), self.conditions
 
     @classmethod
     def cut(
