@@ -19,7 +19,7 @@ WIDTHS = (3, 7, 19)  # input pixels; each window is applied twice
 REACH = 32  # input pixels that have a bearing on a pixel's colour
 CHROMA_BLUR = 0.9  # about the sigma, in input pixels, that subsampling adds
 FLAT_VARIANCE = 30.0  # below it an area is taken for plain paper; lower lets noise tint it, higher greys thin strokes
-LAYERS, CORRECTIONS = 14, 3 * len(WIDTHS)
+LAYERS, CORRECTIONS = 23, 3 * len(WIDTHS) + 5
 AXES = {3: np.linalg.svd(LUMA[None])[2][1:], 4: np.eye(4, dtype=np.float32)}  # of tints, by the number of channels
 
 
@@ -44,31 +44,49 @@ class Proposals:
     detail: Plane  # what the fine luminance has beyond the coarse grid
 
 
+def _around(planes: Plane, width: int) -> Plane:
+    return np.stack([local_mean(local_mean(plane, width), width) for plane in planes])
+
+
+def _unsharp(tint: Plane, sigma_px: float) -> Plane:
+    return tint - np.stack([smooth(plane, sigma_px) for plane in tint])
+
+
+def _size(tints: Plane, unit: float) -> Plane:
+    """Their length, from 0 to 1. Like `_alike`, it is the same whatever their hue."""
+    length = np.sqrt(np.einsum("ayx,ayx->yx", tints, tints))
+    return length / (length + np.float32(unit))
+
+
+def _alike(first: Plane, second: Plane) -> Plane:
+    """Their dot product, from -1 to 1."""
+    product = np.einsum("ayx,ayx->yx", first, second)
+    return product / (np.abs(product) + np.float32(12))
+
+
 def proposals(fine: Plane, coarse: Plane) -> Proposals:
-    def around(planes: Plane, width: int) -> Plane:
-        return np.stack([local_mean(local_mean(plane, width), width) for plane in planes])
-
-    def size(vectors: Plane, unit: float) -> Plane:
-        length = np.sqrt(np.einsum("ayx,ayx->yx", vectors, vectors))
-        return length / (length + np.float32(unit))
-
+    """The corrections move a tint's edges, sharpen them, or bring the tint to each line."""
     seen, grey = luminance(coarse), resize(fine, coarse.shape, cv2.INTER_AREA)
     neutral = _neutral(coarse, seen)
     tint = np.tensordot(AXES[coarse.shape[2]], np.moveaxis(coarse, 2, 0) - neutral[:, None, None] * seen, 1)
     soft = smooth(grey, CHROMA_BLUR)
     edge, centred = grey - soft, soft - 128
-    layers = [to_unit(grey), edge / 32, np.tanh((seen - grey) / 16)]
-    layers.append(size(tint - np.stack([smooth(plane, 0.6) for plane in tint]), 1))
-    corrections, slopes = [], []
+    layers = [to_unit(grey), edge / 32, np.tanh((seen - grey) / 16), _size(_unsharp(tint, 0.6), 1)]
+    down, right = (np.stack([cv2.Sobel(plane, -1, dx, 1 - dx, scale=1 / 8) for plane in tint]) for dx in (0, 1))
+    bend = _unsharp(tint, 1.6)
+    layers += [_size(tint, 16), _size(bend, 4), _alike(bend, down), _alike(bend, right)]
+    corrections, slopes = [down, right, bend], []
     for width in WIDTHS:
-        (mean, square), mean_tint = around(np.stack([centred, centred * centred]), width), around(tint, width)
+        (mean, square), mean_tint = _around(np.stack([centred, centred * centred]), width), _around(tint, width)
         variance = np.maximum(square - mean * mean, 0) + np.float32(FLAT_VARIANCE)
-        slope = (around(tint * centred, width) - mean_tint * mean) / variance
+        slope = (_around(tint * centred, width) - mean_tint * mean) / variance
         misfit = mean_tint + slope * (centred - mean) - tint
         corrections += [tint - mean_tint, slope * edge, misfit]
         slopes.append(slope)
-        layers += [size(slope, 0.2), size(misfit, 4), 50 / (50 + np.sqrt(variance))]
-    layers.append((centred - mean) / 64)
+        layers += [_size(slope, 0.2), _size(misfit, 4), 50 / (50 + np.sqrt(variance)), _alike(misfit, bend)]
+    ink = tint - mean_tint  # over the widest window, which is mostly paper
+    layers += [(centred - mean) / 64, _alike(ink, down), _alike(ink, right)]
+    corrections += [ink * edge / 64, bend * edge / 64]
     detail = fine - enlarge(grey, len(fine) // len(coarse))
     return Proposals(np.stack(layers), neutral, tint, np.stack(corrections), np.stack(slopes), detail)
 

@@ -188,7 +188,7 @@ def poll(
         weights = prune(gram, variance, allowed, ROUNDS) * variance[:, None]
         weights *= weights >= WEAKEST * weights.max(1, initial=0, keepdims=True)
     else:
-        weights = allowed.astype(np.float32) / CANDIDATES
+        weights = (allowed / CANDIDATES).astype(np.float32)
     sums = np.zeros((3, *estimate.shape), np.float32)
     scratch = np.empty((shape.side + 5, shape.side), np.float32), np.empty_like(shape.window)
     _cast(library.fine, wanted.corners, places, weights, shape.window, scratch, sums)

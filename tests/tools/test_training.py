@@ -12,6 +12,7 @@ from PIL import Image, ImageFont
 from docsr_cli.files.database import load_builtin
 from docsr_cli.image.tiling import Workers
 from docsr_cli.network.inputs import conditions, from_unit, input_layers
+from docsr_cli.network.statistics import statistics
 from docsr_cli.patches.builtin import BuiltIn
 from docsr_cli.settings import Scanner
 from docsr_cli.single.upscale import upscale_single
@@ -68,7 +69,7 @@ def test_the_integer_graph_draws_what_pytorch_does(run, head):
     (read,) = builtin.network.read([layers], told).styles
     with torch.no_grad():
         batch = torch.from_numpy(layers[None])
-        style, _ = network.estimator(batch, torch.from_numpy(told[None]))
+        style, _ = network.estimator(batch, *(torch.from_numpy(a[None]) for a in (statistics(layers[0]), told)))
         expected = from_unit(network.draw(batch, network.features(batch, style), head)[0, 0].numpy())
     assert read == pytest.approx(style[0].numpy(), abs=1e-3)
     assert mse(builtin.network.restorer(read, head)(layers), expected) < 2

@@ -14,7 +14,7 @@ from docsr_cli.patches.refine import lesson
 from docsr_cli.patches.search import own_library
 from docsr_cli.settings import Scanner
 from tools.train.config import Config
-from tools.train.corpus import Corpus
+from tools.train.corpus import Corpus, varied
 from tools.train.printing import SIDE, render
 
 FIRST_SEED, LARGE = 100_000, 720  # of rendered pages that the network has not seen; their side
@@ -31,7 +31,7 @@ def train_blender(config: Config, network: Network, corpus: Corpus, scale: int) 
     def one(number: int) -> Lesson:
         rng = np.random.default_rng([3, scale, number])
         sharp = corpus.real_grey(rng, SIDE) if corpus.is_real(rng) else _large_page(number).astype(np.float32)
-        page = simulate(rng, sharp, scale)
+        page = simulate(rng, varied(rng, sharp), scale)
         guide = tune_guide(page.pixels, network, Scanner(scale))
         estimate = guide.restore(page.pixels, Workers(1))
         whole = lesson(guide.scan(page.pixels, estimate), estimate, page.sharp, own_library(estimate, scale), (0, 0))

@@ -20,6 +20,7 @@ from tools.train.network import HEADS, Network, Tuned
 from tools.train.pairs import Pair
 
 FLOAT_PARTS = "estimator.", "heads."  # kept beside their graphs, for `imported`
+CHANNEL_BLOCK = 16  # a float convolution with fewer outputs takes onnxruntime as long
 OUTLIERS = 2e-6  # the share of activations that may be clipped at each end; fewer makes the steps coarser for the rest
 
 
@@ -120,11 +121,12 @@ class _Graph:
     def finished(self, features: str, head: nn.Conv2d, scale: int) -> Plane:
         """The whole graph, with this head. It stays in floating point, since its output needs over eight bits."""
         nodes, tensors = len(self.nodes), len(self.tensors)
-        drawn = self.add(
-            "Conv", features, *(self.constant(p.detach().numpy()) for p in head.parameters()), pads=[1] * 4
-        )
+        group = 2 if 4 * scale**2 <= CHANNEL_BLOCK else 1
+        weight, bias, own = _grouped(head, scale, group)
+        drawn = self.add("Conv", features, *map(self.constant, (weight, bias)), pads=[1] * 4, strides=[group] * 2)
         pixels = self.add("Gather", "layers", self.constant(np.int64([0])), axis=1)
-        page = self.add("DepthToSpace", self.add("Add", drawn, pixels), blocksize=scale)
+        pixels = self.add("Gather", self.add("SpaceToDepth", pixels, blocksize=group), self.constant(own), axis=1)
+        page = self.add("DepthToSpace", self.add("Add", drawn, pixels), blocksize=group * scale)
         layers = helper.make_tensor_value_info("layers", TensorProto.FLOAT, [1, LAYERS, None, None])
         result = helper.make_tensor_value_info(page, TensorProto.FLOAT, None)
         graph = helper.make_graph(self.nodes, "restorer", [layers], [result], self.tensors)
@@ -133,6 +135,15 @@ class _Graph:
         return np.frombuffer(
             helper.make_model(graph, opset_imports=versions, ir_version=8).SerializeToString(), np.uint8
         )
+
+
+def _grouped(head: nn.Conv2d, scale: int, group: int) -> tuple[Plane, Plane, Plane]:
+    """The head as one convolution for a square of `group` pixels a side, and which of them each output refines."""
+    weight, bias = (values.detach().numpy() for values in (head.weight, head.bias))
+    (down, right), (row, column) = np.divmod(np.indices((group * scale,) * 2).reshape(2, -1), scale)
+    outputs = row * scale + column
+    margins = [((0, 0), (y, group - 1 - y), (x, group - 1 - x)) for y, x in zip(down, right, strict=True)]
+    return np.stack(list(map(np.pad, weight[outputs], margins))), bias[outputs], down * group + right
 
 
 def _rounded(weight: Plane) -> Plane:
