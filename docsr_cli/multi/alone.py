@@ -3,6 +3,7 @@
 import cv2
 import numpy as np
 
+from docsr_cli.image.colour import luminance
 from docsr_cli.image.grid import WHITE, Plane, enlarge, local_mean
 from docsr_cli.image.tiling import ALIGNMENT, Tile, Window, Workers, scaled, tiles
 from docsr_cli.multi.frames import bounds
@@ -15,6 +16,9 @@ from docsr_cli.single.guided import fast, guided
 
 NEW_PHASE_PX = 0.15  # samples nearer than this to the first frame's own say little that those do not
 STILL_PX = 0.1  # a frame that is this near to the first one's grid is that frame again, with other noise
+# A frame whose squared difference from the first is under this multiple of what is left once its light is matched is
+# averaged as it is. Matching would copy the first frame's broad noise into it.
+SAME_LIGHT = 1.1
 DETAIL = 2.0  # radians a pixel at which frames' sharpness is weighed
 GAINS, SHARES = (0.15, 0.5, 1.0, 1.6, 2.2), (1.0, 0.7, 0.45, 0.25, 0.0)  # the first frame's own share, by the gain
 MOSTLY = 0.2  # the mean share from which the whole section is restored alone, and not only places in it
@@ -65,6 +69,9 @@ def steadied(grey: Plane, section: Section, noise: float) -> Plane:
     for layer in section.layers[1:]:
         if _off_grid(layer).mean() < STILL_PX**2 and layer.weight.any():
             change, kept = layer.on_section(layer.samples.values) - first.samples.values, layer.weight > 0
+            plain = layer.on_section(luminance(layer.frame.pixels[layer.crop])) - grey
+            if np.mean(plain[kept] ** 2) < SAME_LIGHT * np.mean(change[kept] ** 2):
+                change = plain
             squares, busy = change[kept] ** 2, np.abs(grey - local_mean(grey, 7))[kept]
             if squares[busy >= np.percentile(busy, 90)].mean() < 2 * squares.mean():
                 weight = kept * np.float32(noise**2 / max(squares.mean() - noise**2, noise**2, 1e-3))

@@ -9,6 +9,8 @@ from docsr_cli.inverse.jpeg import BLOCK
 
 SIDE = 112  # as in training
 PIXELS_A_CROP, FEWEST, MOST = 60_000, 14, 64  # more crops follow a changing page more closely, at 2 ms each
+# How much a crop tells, by the RMS step between its pixels. Above print come dithered pictures, which would outvote it.
+STEPS, DETAIL = (0, 90, 125), (1e-3, 90, 9)
 
 
 @dataclass(frozen=True)
@@ -27,7 +29,7 @@ def telling_crops(page: Plane, side: int = SIDE) -> Crops:
         (top, left) for top in _starts(len(page) - height, side) for left in _starts(page.shape[1] - width, side)
     ]
     crops = [page[top : top + height, left : left + width] for top, left in corners]
-    detail = np.cumsum([np.diff(crop[::4]).std() + 1e-3 for crop in crops])
+    detail = np.cumsum(np.interp([np.diff(crop[::4]).std() for crop in crops], STEPS, DETAIL))
     count = int(np.clip(page.size // PIXELS_A_CROP, FEWEST, MOST))
     drawn = np.searchsorted(detail, (np.arange(count) + 0.5) / count * detail[-1])
     chosen, weights = np.unique(drawn, return_counts=True)

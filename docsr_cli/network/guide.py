@@ -19,9 +19,9 @@ from docsr_cli.network.runtime import REACH, STRIDE, TILE, Network, Readings
 from docsr_cli.settings import DEFAULT_SCALE, Scanner
 
 NEARBY, ALIKE = 120, 0.7  # the sigmas over which a crop counts for a region: in input pixels, and in its traits
-# Soft print looks like blur, and sharpening like dark ink. So a share of the result is only interpolated: this much
-# from no sharpening to strong sharpening. That costs under 1% on average, and keeps a misread page near bicubic.
-SHARPENING, HEDGES = (0.1, 0.45), (0.028, 0.14)
+# Sharpening looks like dark ink. So a share of the result is only interpolated: this much from no sharpening to strong
+# sharpening. It lowers the error on copiers' scans, and costs a little on photographs.
+SHARPENING, HEDGES = (0.1, 0.45), (0.0, 0.07)
 
 
 @dataclass(frozen=True, eq=False)

@@ -66,9 +66,10 @@ class Corpus:
 def varied(rng: Random, part: Plane) -> Plane:
     """A grey square that may be turned, dim, negative, or partly faint."""
     side = len(part)
-    if rng.random() < 0.12:
+    if rng.random() < 0.22:  # pencil, or a second ink
         paper = np.float32(np.median(part[::4, ::4]))
-        part = np.where(_band(rng, side), paper + (part - paper) * log_uniform(rng, 0.04, 0.3), part)
+        strength = log_uniform(rng, 0.04, 0.3) if rng.random() < 0.55 else rng.uniform(0.4, 0.85)
+        part = np.where(_band(rng, side), paper + (part - paper) * strength, part)
     if rng.random() < 0.08:
         part = np.ascontiguousarray(np.rot90(part, rng.integers(1, 4)))
     roll = rng.random()
