@@ -16,7 +16,7 @@ from docsr_cli.network.runtime import Network
 from docsr_cli.settings import Scanner
 
 READ_FRAMES = 5  # whose estimates of blur and noise are pooled
-BILEVEL_BLUR, BILEVEL_NOISE = 0.2, 20.0  # a grey scanner that errs about as much as thresholding does
+BILEVEL_BLUR, BILEVEL_NOISE = 0.3, 20.0  # a grey scanner that errs about as much as thresholding does
 SHAKEN = (1.5, 2.2, 3.5), (1, 0.3, 0.1)  # a blur's variance over that of the sharper frames, and the trust left
 NETWORK_ERROR, FRAME_ERROR = 0.05, 0.02  # of a blur's variance: as the network reads it, and between two frames
 
