@@ -32,11 +32,8 @@ def estimate_page(
     scale, share = guide.model.scale, 0.7 if db else 1.0
     first = guide.restore(pixels, workers.during(0, 0.55 * share))
     scan, library = guide.scan(pixels, first), own_library(first, scale)
+    from docsr_cli.patches.matching import with_database
     from docsr_cli.patches.refine import refine
 
     general = refine(scan, first, library, builtin.blenders[scale], workers.during(0.55 * share, share))
-    if db is None:
-        return general, scan
-    from docsr_cli.patches.matching import with_database
-
-    return with_database(scan, general, db, workers.during(share, 1)), scan
+    return with_database(scan, general, db, workers.during(share, 1)) if db else general, scan
