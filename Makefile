@@ -1,5 +1,6 @@
 # Each target sets up what it needs, in .venv.
-PYTHON ?= python3
+PYTHON_VERSION := $(shell cat .python-version)
+PYTHON ?= python$(PYTHON_VERSION)
 VENV ?= .venv
 BIN := $(VENV)/bin
 WORK ?= build/training
@@ -44,8 +45,16 @@ samples: $(VENV)/.dev
 builtin: $(VENV)/.train
 	$(BIN)/python -m tools.train $(WORK) $(if $(REAL),--real "$(REAL)")
 
+# An environment that another version of Python made, or whose interpreter is gone, is made afresh.
+version_of = $(shell $(1) -c 'import sys; print(*sys.version_info[:2])' 2>/dev/null)
+WANTED := $(call version_of,$(PYTHON))
+ifneq ($(WANTED),$(call version_of,$(BIN)/python))
+.PHONY: $(BIN)/pip $(VENV)/.installed $(VENV)/.dev $(VENV)/.train
+endif
+
 $(BIN)/pip:
-	$(PYTHON) -m venv $(VENV)
+	$(if $(WANTED),,$(error $(PYTHON) is missing; get it with `uv python install $(PYTHON_VERSION)` or `pyenv install $(PYTHON_VERSION)`))
+	$(PYTHON) -m venv $(if $(wildcard $(VENV)/pyvenv.cfg),--clear) $(VENV)
 
 $(VENV)/.installed: pyproject.toml | $(BIN)/pip
 	$(BIN)/pip install --quiet --editable .

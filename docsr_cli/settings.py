@@ -43,14 +43,14 @@ class Scanner:
     def tells_blur(self) -> bool:
         return self.blur is not None or self.kernel is not None
 
-    def check_auto_scale(self, database: "Scanner | None") -> None:
+    def check_auto_scale(self, database: Scanner | None) -> None:
         """Refuse what holds at only one scale."""
         if self.kernel:
             raise UsageError("a kernel is on the fine grid, so it needs a fixed scale; give a blur, or a scale")
         if database and database.scale:
             raise UsageError(f"the database was built for scale {database.scale}; use that scale, not {AUTO}")
 
-    def over(self, database: "Scanner | None") -> "Scanner":
+    def over(self, database: Scanner | None) -> Scanner:
         """These values, then the database's where these are silent, then the default scale."""
         stored = database or Scanner()
         if self.scale and stored.scale and self.scale != stored.scale:
@@ -70,7 +70,7 @@ def check_method(method: str, methods: tuple[str, ...]) -> None:
 
 def usable_cores() -> int:
     """The cores that this process may run on, within its container's quota."""
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    cores = os.process_cpu_count() or 1
     quota = _cgroup_numbers("cpu.max") or _cgroup_numbers("cpu/cpu.cfs_quota_us", "cpu/cpu.cfs_period_us")
     return min(cores, math.ceil(quota[0] / quota[1])) if quota else cores
 
@@ -84,6 +84,6 @@ def _cgroup_numbers(*names: str) -> list[int]:
     """What these control files of cgroup v2 or v1 hold. Nothing if they are absent, or say "max" or -1."""
     try:
         numbers = [int(word) for name in names for word in (CGROUP / name).read_text().split()]
-    except (OSError, ValueError):
+    except OSError, ValueError:
         return []
     return numbers if all(number > 0 for number in numbers) else []

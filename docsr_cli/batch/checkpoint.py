@@ -70,7 +70,7 @@ def load(folder: Path) -> PageResult | None:
     try:
         with (folder / RESULT).open("rb") as file:
             return _ValuesOnly(file).load()
-    except (OSError, EOFError, pickle.UnpicklingError, AttributeError, ImportError):  # absent, cut short or outdated
+    except OSError, EOFError, pickle.UnpicklingError, AttributeError, ImportError:  # absent, cut short or outdated
         return None
 
 

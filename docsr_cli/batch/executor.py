@@ -99,8 +99,8 @@ class WorkerProcess:
         with self._lock:
             self._is_closed = True
             if self._executor:
-                self._process.kill()
-                self._executor.shutdown()
+                self._executor.kill_workers()
+                self._process.join()  # the pool does not wait, and a dying worker may still write
 
     def _start(self) -> ProcessPoolExecutor:
         """A fork spares a second interpreter's start, but is safe only while this process has no other thread."""

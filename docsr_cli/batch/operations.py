@@ -3,8 +3,6 @@
 The parent process imports this, so the numerical core is imported only when an operation is applied.
 """
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path

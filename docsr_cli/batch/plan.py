@@ -49,14 +49,14 @@ class Document:
     rescans: tuple[int, ...] = ()  # which simulated scans `degrade` puts in this file
     reference: Path | None = None
     pages: PageRanges | None = None  # of each input
-    joined: tuple["Document", ...] = ()  # under --join, what would otherwise have been files of their own
+    joined: tuple[Document, ...] = ()  # under --join, what would otherwise have been files of their own
 
     @property
     def name(self) -> Path:
         return self.sources[0]
 
     @property
-    def members(self) -> tuple["Document", ...]:
+    def members(self) -> tuple[Document, ...]:
         return self.joined or (self,)
 
     @cached_property

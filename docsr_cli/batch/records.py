@@ -7,7 +7,7 @@ from docsr_cli.files.failures import FileError
 
 PICTURED_PAGES = 200  # in a report; the rest are rows of a table
 REPORT_ONLY = {"report_only": True}  # marks a field that --json leaves out
-Box = tuple[float, float, float, float]  # left, top, right and bottom, as shares of the page's width and height
+type Box = tuple[float, float, float, float]  # left, top, right and bottom, as shares of the page's width and height
 
 
 @dataclass(frozen=True)

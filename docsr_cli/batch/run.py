@@ -10,7 +10,7 @@ from dataclasses import dataclass, field, replace
 from functools import lru_cache
 from itertools import islice
 from pathlib import Path
-from typing import Any, Protocol, TypeVar
+from typing import Any, Protocol
 
 from docsr_cli.batch import checkpoint
 from docsr_cli.batch.executor import MOST_SLOTS, Pool
@@ -22,8 +22,6 @@ from docsr_cli.errors import DocsrError
 from docsr_cli.files.failures import FileError, about
 from docsr_cli.files.staging import publish, staging
 from docsr_cli.files.stamp import Stamp, content_hash, read_stamp, source_hash
-
-Key = TypeVar("Key")
 
 
 class Progress(Protocol):
@@ -46,11 +44,11 @@ class Run:
     turn: threading.Lock = field(default_factory=threading.Lock)  # documents hand in their pages one after another
     content_hash: Callable[..., str] = field(default_factory=lambda: lru_cache(8)(content_hash))  # once for --split
 
-    def map(self, function: str, calls: Mapping[Key, tuple[Any, ...]]) -> Generator[tuple[Key, Any], None, None]:
+    def map[Key](self, function: str, calls: Mapping[Key, tuple[Any, ...]]) -> Generator[tuple[Key, Any]]:
         """Each call's value as it ends, with few under way. After a failure, none is left running."""
         running: dict[Future[Any], Key] = {}
 
-        def down_to(count: int) -> Generator[tuple[Key, Any], None, None]:
+        def down_to(count: int) -> Generator[tuple[Key, Any]]:
             while len(running) > count:
                 for ended in wait(running, return_when=FIRST_COMPLETED).done:
                     yield running.pop(ended), ended.result()
@@ -65,13 +63,11 @@ class Run:
             wait(running)
 
 
-Step = Callable[[Document, Run], list[Record]]
-Drafter = Callable[[Document, Stamp, Path, Run], list[Record]]
+type Step = Callable[[Document, Run], list[Record]]
+type Drafter = Callable[[Document, Stamp, Path, Run], list[Record]]
 
 
-def run_documents(
-    documents: Iterable[Document], step: Step, run: Run
-) -> Generator[tuple[Document, list[Record]], None, None]:
+def run_documents(documents: Iterable[Document], step: Step, run: Run) -> Generator[tuple[Document, list[Record]]]:
     """Each document's records, as it ends. A thread follows each of the few that are under way."""
     upcoming = iter(documents)
     running: dict[Future[list[Record]], Document] = {}

@@ -14,7 +14,7 @@ class PageRanges:
     spans: tuple[tuple[int, int], ...]  # first and last, from 1
 
     @classmethod
-    def parse(cls, text: str) -> "PageRanges":
+    def parse(cls, text: str) -> PageRanges:
         spans = []
         for item in text.split(","):
             found = re.fullmatch(r"([0-9]{1,9})(?:(-)([0-9]{0,9}))?", item.strip())

@@ -14,8 +14,8 @@ class GrantedWorkers(Workers):
     gauges: Sequence[float] = (1, 0)
 
     @classmethod
-    def of(cls, gauges: MutableSequence[float]) -> "GrantedWorkers":
+    def of(cls, gauges: MutableSequence[float]) -> GrantedWorkers:
         return cls(int(gauges[THREADS]), lambda share: gauges.__setitem__(SHARE, share), gauges)
 
-    def during(self, start: float, end: float) -> "GrantedWorkers":
+    def during(self, start: float, end: float) -> GrantedWorkers:
         return GrantedWorkers(int(self.gauges[THREADS]), super().during(start, end).on_progress, self.gauges)

@@ -19,7 +19,7 @@ from typing import Any
 
 from docsr_cli.errors import OUT_OF_MEMORY, DocsrError, ran_out_of_memory
 
-Task = tuple[str, tuple[Any, ...]]  # `module.function` in this package, and its arguments
+type Task = tuple[str, tuple[Any, ...]]  # `module.function` in this package, and its arguments
 THREADS, SHARE = range(2)  # the gauges: the threads that the parent grants, and the finished share of the task
 # glibc's M_TRIM_THRESHOLD, M_MMAP_THRESHOLD and M_ARENA_MAX: threads share one heap, which keeps this much when freed
 MALLOC_OPTIONS = {-1: 256 * 2**20, -3: 32 * 2**20, -8: 1}

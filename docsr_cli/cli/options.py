@@ -16,7 +16,7 @@ from docsr_cli.batch.plan import Target
 from docsr_cli.batch.selection import PageRanges
 from docsr_cli.settings import AUTO, DEFAULT_SCALE, SCALES, Scanner
 
-Command = Callable[..., Any]
+type Command = Callable[..., Any]
 PATH = click.Path(path_type=Path, readable=False)
 
 

@@ -1,7 +1,5 @@
 """A finished page, compressed for its format and waiting on disk for the other pages of its file."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field

@@ -39,7 +39,7 @@ def about(path: Path, page: int | None = None) -> Iterator[None]:
     """Put the file's name on the failures that have none."""
     try:
         yield
-    except (FileError, UsageError):
+    except FileError, UsageError:
         raise
     except DocsrError as error:
         raise FileError(path, str(error), page) from error
@@ -58,7 +58,7 @@ def decoding(
     with about(path, page):
         try:
             yield
-        except (DocsrError, MemoryError, ImportError):
+        except DocsrError, MemoryError, ImportError:
             raise
         except Exception as error:
             if isinstance(error, OSError) and error.errno not in (None, errno.EINVAL):

@@ -9,7 +9,7 @@ from pathlib import Path
 from docsr_cli.files.failures import FileError, about
 from docsr_cli.files.formats import format_by_suffix
 
-Identity = tuple[int, int]
+type Identity = tuple[int, int]
 
 
 @dataclass

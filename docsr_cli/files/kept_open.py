@@ -5,13 +5,11 @@ import threading
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, ExitStack, contextmanager
 from pathlib import Path
-from typing import Generic, TypeVar
 
-Document = TypeVar("Document")
 MOST_HELD_BYTES = 1 << 24
 
 
-class KeptOpen(Generic[Document]):
+class KeptOpen[Document]:
     """One thread has the document at a time. It is opened anew when the file changes, fails or holds too much."""
 
     def __init__(self, opener: Callable[[Path], AbstractContextManager[Document]]) -> None:

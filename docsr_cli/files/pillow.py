@@ -10,7 +10,7 @@ from docsr_cli.files.metadata import Fields, described
 from docsr_cli.files.samples import from_pillow
 from docsr_cli.image.page import Header, Page, known_dpi
 
-Plugin = Callable[[io.BytesIO], Image.Image]  # naming the class spares Pillow importing all its others
+type Plugin = Callable[[io.BytesIO], Image.Image]  # naming the class spares Pillow importing all its others
 
 
 def frame_headers(blank: Header, image: Image.Image, fields: Fields | None = None) -> list[Header]:

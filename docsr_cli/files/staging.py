@@ -40,7 +40,7 @@ def claim(folder: Path) -> Iterator[bool]:
         try:
             stack.enter_context(FileLock(folder / "lock", blocking=False))
             is_ours = (folder / "lock").exists()
-        except (Timeout, FileNotFoundError):
+        except Timeout, FileNotFoundError:
             is_ours = False
         yield is_ours
 

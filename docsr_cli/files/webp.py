@@ -3,6 +3,7 @@
 import struct
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from itertools import starmap
 from pathlib import Path
 
 from PIL.WebPImagePlugin import WebPImageFile
@@ -43,9 +44,7 @@ def write(pages: Sequence[EncodedPage], stamp_line: str, path: Path) -> None:
     chunks = {name: body for name, body in ({b"ICCP": page.icc} | coded | described).items() if body}
     flags = sum(FLAGS.get(name, 0) for name in chunks) + ALPHA_FLAG * page.has_alpha
     canvas = flags.to_bytes(4, "little") + b"".join((side - 1).to_bytes(3, "little") for side in page.size)
-    path.write_bytes(
-        _chunk(b"RIFF", b"".join([b"WEBP", _chunk(b"VP8X", canvas), *map(_chunk, chunks, chunks.values())]))
-    )
+    path.write_bytes(_chunk(b"RIFF", b"".join([b"WEBP", _chunk(b"VP8X", canvas), *starmap(_chunk, chunks.items())])))
 
 
 def _chunk(name: bytes, body: bytes) -> bytes:

@@ -11,7 +11,7 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-Plane = NDArray[Any]
+type Plane = NDArray[Any]
 WHITE = 255.0
 BORDER = cv2.BORDER_REFLECT
 

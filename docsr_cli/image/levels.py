@@ -22,7 +22,7 @@ class Levels:
     offset: float = 0.0
 
     @classmethod
-    def of(cls, grey: Plane, most_gain: float = DEEP_GAIN) -> "Levels":
+    def of(cls, grey: Plane, most_gain: float = DEEP_GAIN) -> Levels:
         darkest, lightest = float(grey.min()), float(grey.max())
         if not 0 < lightest - darkest < DIM or min(grey.shape) < 3:
             return cls()
@@ -33,7 +33,7 @@ class Levels:
         return cls(gain, BLACK + SPAN - gain * lightest) if gain > 1.2 else cls()
 
     @classmethod
-    def between(cls, own: tuple[float, float], wanted: tuple[float, float]) -> "Levels":
+    def between(cls, own: tuple[float, float], wanted: tuple[float, float]) -> Levels:
         """From one page's ink and paper to another's. Pages that are much alike are left as they are."""
         gain = float(np.clip((wanted[1] - wanted[0] + 1) / (own[1] - own[0] + 1), 1 / EIGHT_BIT_GAIN, EIGHT_BIT_GAIN))
         return cls() if np.allclose(own, wanted, atol=ALIKE) else cls(gain, wanted[1] - gain * own[1])

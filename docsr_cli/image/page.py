@@ -1,7 +1,5 @@
 """A page as files hold it: what its header says, and its pixels. It imports nothing heavy."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -11,8 +9,8 @@ if TYPE_CHECKING:
     from docsr_cli.image.grid import Plane
 
 INCH_METRES = 0.0254
-Dpi = tuple[float, float]  # across, down
-Coding = Literal["lossless", "lossy", "palette", "layers"]
+type Dpi = tuple[float, float]  # across, down
+type Coding = Literal["lossless", "lossy", "palette", "layers"]
 
 
 @dataclass(frozen=True)

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from docsr_cli.image.grid import Plane
 
-Box = tuple[int, int, int, int]  # left, top, width and height, in pixels of the first frame
+type Box = tuple[int, int, int, int]  # left, top, width and height, in pixels of the first frame
 
 
 def places(boxes: Sequence[Box], most: int = 3) -> str:

@@ -4,17 +4,13 @@ import math
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
-from typing import TypeVar
 
 import numpy as np
 
 from docsr_cli.image.grid import Plane
 from docsr_cli.settings import usable_cores
 
-Item = TypeVar("Item")
-Value = TypeVar("Value")
-Part = TypeVar("Part", bound="Tile")
-Window = tuple[slice, slice]
+type Window = tuple[slice, slice]
 ALIGNMENT = 8  # tiles start on multiples of this, so that strided work sees one grid whatever the tiling
 
 
@@ -77,15 +73,15 @@ class Workers:
     threads: int = field(default_factory=usable_cores)
     on_progress: Callable[[float], None] = lambda share: None
 
-    def during(self, start: float, end: float) -> "Workers":
+    def during(self, start: float, end: float) -> Workers:
         """The same workers, for a stage that takes this stretch of the page's time."""
         return Workers(self.threads, lambda share: self.on_progress(start + share * (end - start)))
 
-    def split(self, items: Sequence[Item]) -> Iterator[tuple[Item, "Workers"]]:
+    def split[Item](self, items: Sequence[Item]) -> Iterator[tuple[Item, Workers]]:
         """Each item, with the workers for its equal share of the page's time."""
         return ((item, self.during(k / len(items), (k + 1) / len(items))) for k, item in enumerate(items))
 
-    def map(self, work: Callable[[Item], Value], items: Sequence[Item]) -> Iterator[Value]:
+    def map[Item, Value](self, work: Callable[[Item], Value], items: Sequence[Item]) -> Iterator[Value]:
         """`work` on each item, in order."""
         pool = ThreadPoolExecutor(self.threads)
         try:
@@ -102,7 +98,7 @@ class Workers:
             pool.submit(chore)
             pool.shutdown(wait=False)
 
-    def assemble(self, work: Callable[[Part], Plane], parts: Sequence[Part], scale: int) -> Plane:
+    def assemble[Part: Tile](self, work: Callable[[Part], Plane], parts: Sequence[Part], scale: int) -> Plane:
         """One fine plane from the tiles of a coarse one. `work` returns the fine pixels of a tile's `outer`."""
         whole = np.empty([span.stop * scale for span in parts[-1].core], np.float32)
 

@@ -25,10 +25,10 @@ class Scan:
     fitted: FittedScanner | None = None  # takes the place of the model's blur
     hedge: float = 0.0  # the share of the result that is only interpolated, in case the scanner was misread
 
-    def part(self, window: Window) -> "Scan":
+    def part(self, window: Window) -> Scan:
         return replace(self, pixels=self.pixels[window])
 
-    def stretched(self, levels: Levels) -> "Scan":
+    def stretched(self, levels: Levels) -> Scan:
         model = replace(self.model, noise=self.model.noise * levels.gain)
         return replace(
             self, pixels=levels.stretched(self.pixels), model=model, compression=self.compression * levels.gain

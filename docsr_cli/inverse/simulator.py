@@ -15,7 +15,7 @@ from docsr_cli.image.grid import BORDER, WHITE, Plane, enlarge, resize, smooth
 from docsr_cli.inverse.codecs import through_jpeg, through_jpeg2000, through_palette, through_webp
 from docsr_cli.inverse.model import BOX, ScanModel
 
-Random = np.random.Generator
+type Random = np.random.Generator
 DECAY = 2 * (math.pi * 0.2) ** 2  # a blur of variance v passes exp(-DECAY v) of a wave five pixels long
 # Resizers that filter before they sample, with the variance that each adds to a box.
 FILTERS = {

@@ -25,7 +25,7 @@ class Votes:
     weight: Plane  # of w
 
     @classmethod
-    def of(cls, page: Plane, weight: float) -> "Votes":
+    def of(cls, page: Plane, weight: float) -> Votes:
         """A whole page as one example."""
         return cls(page * np.float32(weight), np.full_like(page, weight))
 

@@ -10,9 +10,9 @@ from docsr_cli.image.grid import BORDER, WHITE, Plane
 from docsr_cli.image.tiling import Window
 from docsr_cli.jit import kernel
 
-Direction = tuple[int, int]
+type Direction = tuple[int, int]
 Real = np.float32
-Weights = Sequence[Plane | float]  # one for each direction, the same everywhere or a plane of them
+type Weights = Sequence[Plane | float]  # one for each direction, the same everywhere or a plane of them
 PATCH = 5  # fine pixels a side over which DTV reads the directions; larger blurs them at corners
 FLAT = 2.0  # grey levels per pixel below which a patch has no direction; lower draws streaks in the noise
 

@@ -64,7 +64,7 @@ class FirstFrame:
     slack: float  # a factor on `EDGE_ERRORS`
 
     @classmethod
-    def of(cls, first: Plane, letters: Lettering, slack: float = 1) -> "FirstFrame":
+    def of(cls, first: Plane, letters: Lettering, slack: float = 1) -> FirstFrame:
         page = smooth(first, letters.compare_px)
         contrast = _edge_contrast(page, letters)
         inked = contrast > 0.3 * letters.contrast
@@ -84,7 +84,7 @@ class FirstFrame:
         if not seeds.any():
             return seeds, ()
         count, labels = cv2.connectedComponents(widened(sigmas > GROW, self.letters.height_px + 1).view(np.uint8))
-        marks = (np.bincount(labels[seeds], minlength=count) > 0)[np.asarray(labels, int)]
+        marks = (np.bincount(labels[seeds].astype(int), minlength=count) > 0)[np.asarray(labels, int)]
         sure = (sigmas > SURE) & narrowed(valid, min(2 * self.letters.height_px + 4, RIM))
         return marks, self._differences(change, sure, lit) if lit else ()
 

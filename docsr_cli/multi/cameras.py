@@ -34,7 +34,7 @@ class Cameras:
     def scanners(self) -> dict[int, ScanModel]:
         return {number: scanner_with(self.usual, spread) for number, spread in self.spreads.items()}
 
-    def with_blur(self, blur: float) -> "Cameras":
+    def with_blur(self, blur: float) -> Cameras:
         """With another usual blur, from which the frames' differ as before."""
         usual = replace(self.usual, blur=blur)
         change = usual.spread - self.usual.spread

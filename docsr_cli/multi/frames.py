@@ -87,7 +87,7 @@ class Samples:
     weight: Plane
     scanner: ScanModel  # its own blur, on the fine grid
 
-    def within(self, window: Window) -> "Samples":
+    def within(self, window: Window) -> Samples:
         """Those that fall in a smaller part."""
         step = 8
         rough = self.positions[:, ::step, ::step] - _corner(window)
@@ -97,7 +97,7 @@ class Samples:
         weight = self.weight[box] * inside(positions[0], positions[1], extent(window))
         return replace(self, values=self.values[box], positions=positions, weight=weight)
 
-    def evenly(self) -> "Samples":
+    def evenly(self) -> Samples:
         """With the same weight for all that count."""
         return replace(self, weight=(self.weight > 0).astype(np.float32))
 

@@ -49,7 +49,7 @@ class Lit:
     glare: Plane  # True where a reflection has burnt out one of them
 
     @classmethod
-    def of(cls, gain: Plane, theirs: Plane, ours: Plane, valid: Plane, cell: int) -> "Lit":
+    def of(cls, gain: Plane, theirs: Plane, ours: Plane, valid: Plane, cell: int) -> Lit:
         """From the `gain` that `shading` found."""
         ratio = np.log(gain / np.median(gain[reduced(valid.astype(np.float32), cell) > 0]))
         uneven = cv2.morphologyEx(ratio, cv2.MORPH_GRADIENT, square(9)) > STEEP

@@ -39,7 +39,7 @@ class Pyramid:
     _features: dict[int, tuple[Plane, Plane]] = field(default_factory=dict)
 
     @classmethod
-    def of(cls, grey: Plane) -> "Pyramid":
+    def of(cls, grey: Plane) -> Pyramid:
         levels = [np.ascontiguousarray(grey)]
         while max(levels[-1].shape) > CORRELATION_SIDE / 4 and min(levels[-1].shape) >= 48:
             levels.append(cv2.pyrDown(levels[-1]))

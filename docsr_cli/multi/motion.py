@@ -19,7 +19,7 @@ PLATE = 0.05  # the weight of curvature beside that of its change; more flattens
 # A field is taken for affine if it bends by less than this, or than this share of the shift that would explain
 # the whole misfit. Noise and aliasing bend it about so far.
 FLAT_PX, FLAT_SHARE = 0.07, 0.55
-Axes = tuple[Plane, Plane]  # the rows and the columns of a grid of points
+type Axes = tuple[Plane, Plane]  # the rows and the columns of a grid of points
 
 
 def axes_of(window: Window, step: int = 1) -> Axes:
@@ -46,11 +46,11 @@ class Motion:
     nodes: Plane  # (2, rows, columns): the field's cubic B-spline coefficients, down and right
 
     @classmethod
-    def flat(cls, shape: tuple[int, ...], homography: Plane) -> "Motion":
+    def flat(cls, shape: tuple[int, ...], homography: Plane) -> Motion:
         counts = np.clip(np.array(shape) // NODE_PITCH + 1, 3, MOST_NODES)
         return cls(shape, homography, np.zeros((2, *counts)))
 
-    def between(self, window: Window, crop: Window) -> "Motion":
+    def between(self, window: Window, crop: Window) -> Motion:
         """The same motion from a window of the first frame to a crop of this one, with nodes of its own."""
         into, out_of = np.eye(3), np.eye(3)
         into[:2, 2], out_of[:2, 2] = [span.start for span in window], [-span.start for span in crop]
@@ -86,7 +86,7 @@ class Motion:
         padded = np.pad(self.nodes, ((0, 0), (1, 1), (1, 1)), "reflect", reflect_type="odd")
         return np.stack([ndimage.map_coordinates(part, at, prefilter=False) for part in padded])
 
-    def stepped(self, axes: Axes, slopes: Plane, miss: Plane, weight: Plane, stiffness: float | None) -> "Motion":
+    def stepped(self, axes: Axes, slopes: Plane, miss: Plane, weight: Plane, stiffness: float | None) -> Motion:
         """One Lucas-Kanade step u on sum weight (miss - slopes . u)^2 + stiffness x the field's bending.
 
         With no stiffness given, it is the ratio of the noise to the bending found so far. So a flat page
@@ -119,7 +119,7 @@ class Motion:
         """The steps that would bring the first frame's points (2, n) to where this frame shows them."""
         return project(np.linalg.inv(self.homography), seen_at) - points - self.field_at(points)
 
-    def drawn_to(self, points: Plane, misses: Plane, weight: Plane, stiffness: float) -> "Motion":
+    def drawn_to(self, points: Plane, misses: Plane, weight: Plane, stiffness: float) -> Motion:
         """One step on sum weight |miss - u|^2 + stiffness x the field's bending, for scattered points."""
         rows, columns = self._splines((points[0], points[1]))
         terms = weight, 0 * weight, weight, *(weight * misses)
@@ -152,7 +152,7 @@ class Motion:
 
         return shares(0), shares(1)
 
-    def _solved(self, sums: Plane, stiffness: float) -> "Motion":
+    def _solved(self, sums: Plane, stiffness: float) -> Motion:
         """The field after a step, from each node's sums of the products yy, xy, xx, y miss and x miss.
 
         An affine field does not bend, so a stiff step is the classical affine one. Stiffness is relative to

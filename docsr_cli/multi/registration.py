@@ -98,7 +98,7 @@ def _over_folds(motion: Motion, first: Pyramid, frame: Pyramid, level: int) -> M
         laid, valid, _ = _laid_over(motion, first, frame, level)
         laid, judged = detail(laid), printed & (reduced(valid.astype(np.float32), BLOCK) > 0.99)
         matching = reduced(wanted * laid, BLOCK) > LIKE * np.sqrt(power * reduced(laid * laid, BLOCK))
-        if (count := (judged & matching).sum()) <= most:
+        if (count := int((judged & matching).sum())) <= most:
             break
         best, most, misses, weight = motion, count, np.zeros_like(centres), (judged & matching).astype(float)
         padded = np.pad(laid, REACH)

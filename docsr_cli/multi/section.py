@@ -35,7 +35,7 @@ class Layer:
     differences: tuple[Difference, ...] = ()
 
     @classmethod
-    def of(cls, frame: Frame, window: Window, scanner: ScanModel) -> "Layer":
+    def of(cls, frame: Frame, window: Window, scanner: ScanModel) -> Layer:
         crop = frame.crop_for(window)
         motion, values = frame.motion.between(window, crop), frame.levels(crop, scanner.noise)
         in_crop, ones = motion.to_frame(axes_of(whole(motion.shape))), np.ones(motion.shape, np.float32)
@@ -55,19 +55,19 @@ class Layer:
         """The other way."""
         return read_at(plane, self.samples.positions, interpolation) if self.frame.number else plane
 
-    def with_values(self, values: Plane) -> "Layer":
+    def with_values(self, values: Plane) -> Layer:
         return replace(self, samples=replace(self.samples, values=values))
 
-    def moved(self, motion: Motion) -> "Layer":
+    def moved(self, motion: Motion) -> Layer:
         samples = replace(self.samples, positions=motion.to_first(self.samples.values.shape))
         return replace(self, motion=motion, samples=samples, in_crop=motion.to_frame(axes_of(whole(motion.shape))))
 
-    def weighted(self, weight: Plane) -> "Layer":
+    def weighted(self, weight: Plane) -> Layer:
         y, x = self.samples.positions
         samples = replace(self.samples, weight=self.at_samples(weight) * inside(y, x, weight.shape))
         return replace(self, samples=samples, weight=weight * self.valid)
 
-    def lit_like(self, first: Plane, cell: int) -> "Layer":
+    def lit_like(self, first: Plane, cell: int) -> Layer:
         """With the first frame's light and shadow. What had to be brightened is noisier, and counts less."""
         if not self.valid[::4, ::4].any():
             return self
@@ -93,7 +93,7 @@ class Section:
     @classmethod
     def of(
         cls, frames: Sequence[Frame], window: Window, cameras: Cameras, letters: Lettering, workers: Workers
-    ) -> "Section":
+    ) -> Section:
         first = frames[0].levels(window, cameras.usual.noise)
 
         def lay(frame: Frame) -> Layer:

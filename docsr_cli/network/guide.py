@@ -52,7 +52,7 @@ class Guide:
         hedge = float(np.interp(self.sharpening, SHARPENING, HEDGES))
         return replace(scan, fitted=fit_scanner(pixels, estimate, self.model), hedge=hedge)
 
-    def within(self, window: Window) -> "Guide":
+    def within(self, window: Window) -> Guide:
         """The guide for a part of the page that starts on a multiple of 8."""
         parts = ((overlap(region.core, window), region.style) for region in self.regions)
         return replace(self, regions=[Region(part, part, style) for part, style in parts if min(extent(part)) > 0])

@@ -16,7 +16,7 @@ STRIDE = 4  # of its coarsest level: its input's sides are multiples of this
 TILE = 448  # input pixels a side that share a style; larger wastes less on the reach, and falls out of the cache
 JOINED = "joined"  # the head for a page joined from frames; the others are named for their scales
 WEIGHT_LEVELS = 63  # seven bits: with eight, sums overflow on processors without VNNI
-Restorer = Callable[[Plane], Plane]  # from input layers to grey levels
+type Restorer = Callable[[Plane], Plane]  # from input layers to grey levels
 
 
 def _session(graph: Plane, weights: Mapping[str, Plane]) -> onnxruntime.InferenceSession:

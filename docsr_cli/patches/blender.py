@@ -34,7 +34,7 @@ class Blender:
         return {f"{name}.{depth}": layer for depth, layer in enumerate(self.layers)}
 
     @classmethod
-    def from_arrays(cls, arrays: Mapping[str, Plane], name: str) -> "Blender":
+    def from_arrays(cls, arrays: Mapping[str, Plane], name: str) -> Blender:
         return cls(tuple(arrays[f"{name}.{depth}"] for depth in range(len(HIDDEN) + 1)))
 
     def activations(self, rows: Plane) -> list[Plane]:

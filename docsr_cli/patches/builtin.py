@@ -22,7 +22,7 @@ class BuiltIn:
         return arrays
 
     @classmethod
-    def from_arrays(cls, arrays: Mapping[str, Plane]) -> "BuiltIn":
+    def from_arrays(cls, arrays: Mapping[str, Plane]) -> BuiltIn:
         network = {name.removeprefix("network."): arrays[name] for name in arrays if name.startswith("network.")}
         blenders = {scale: Blender.from_arrays(arrays, f"blender{scale}") for scale in SCALES}
         return cls(Network(network), blenders, arrays["pages"])

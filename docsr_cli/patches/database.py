@@ -60,7 +60,7 @@ class Database:
         }
 
     @classmethod
-    def from_arrays(cls, arrays: Mapping[str, Plane]) -> "Database":
+    def from_arrays(cls, arrays: Mapping[str, Plane]) -> Database:
         if "format" not in arrays or str(arrays["format"]) != FORMAT:
             raise DocsrError("it is not a docsr database; make one with `docsr build-db`")
         try:
@@ -76,7 +76,7 @@ class Database:
         return database
 
     @classmethod
-    def _read(cls, arrays: Mapping[str, Plane]) -> "Database":
+    def _read(cls, arrays: Mapping[str, Plane]) -> Database:
         scale, sheets, blender = int(arrays["scale"].item()), arrays["sheets"], Blender.from_arrays(arrays, "blender")
         blur, noise = (float(arrays[name].item()) if name in arrays else None for name in ("blur", "noise"))
         scanner = Scanner(scale, blur, noise, tuple(map(float, arrays["kernel"])) if "kernel" in arrays else None)

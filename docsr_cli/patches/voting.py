@@ -19,7 +19,7 @@ _offsets = np.arange(-2, 4) - np.arange(PHASES + 1)[:, None] / PHASES
 _lanczos = np.sinc(_offsets) * np.sinc(_offsets / 3)
 LANCZOS = (_lanczos / _lanczos.sum(1, keepdims=True)).astype(np.float32)
 COUNT = SAMPLES**2
-Planes = tuple[Plane, ...]
+type Planes = tuple[Plane, ...]
 
 
 @dataclass(frozen=True)

@@ -20,7 +20,7 @@ from docsr_cli.single.prepared import prepare
 
 SECTION = 3200  # fine pixels a side that are restored at once: larger holds more repeated letters, and more memory
 HALO = 32  # coarse pixels
-Method = Callable[[Plane, Guide, Workers], tuple[Plane, Scan]]  # gives the fine page, and the scan as it read it
+type Method = Callable[[Plane, Guide, Workers], tuple[Plane, Scan]]  # gives the fine page, and the scan as it read it
 
 
 def upscale_single(

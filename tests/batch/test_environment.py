@@ -112,7 +112,7 @@ def test_a_containers_limits_set_the_default_workers(here, monkeypatch, files, c
         (here / name).parent.mkdir(exist_ok=True)
         (here / name).write_text(text + "\n")
     monkeypatch.setattr(settings, "CGROUP", here)
-    monkeypatch.setattr(os, "sched_getaffinity", lambda pid: range(8), raising=False)
+    monkeypatch.setattr(os, "process_cpu_count", lambda: 8)
     assert (settings.usable_cores(), executor.default_workers()) == (cores, workers)
 
 

@@ -23,7 +23,7 @@ from tools.train.export import float_graph
 from tools.train.loop import stacked, train
 
 SIDE, CROP, RATE = 96, 48, 4e-3  # coarse pixels of an example, and of what a step takes from it
-Example = tuple[Proposals, Plane]  # with what the tints should add to the restored luminance, in red, green and blue
+type Example = tuple[Proposals, Plane]  # with what the tints should add to the restored luminance, in RGB
 
 
 class Gates(nn.Module):
@@ -119,4 +119,4 @@ def train_colour(config: Config, work: Path, network: Network, training: Corpus,
     gates = train(
         work / "colour.pt", Gates(), loss, validate, steps=config.colour_steps, rate=RATE, log_every=config.log_every
     )
-    return float_graph(gates, {"layers": torch.zeros(1, LAYERS, 32, 32)}, {"layers": {2: "rows", 3: "columns"}})
+    return float_graph(gates, {"layers": torch.zeros(1, LAYERS, 32, 32)}, {"layers": [2, 3]})

@@ -27,5 +27,5 @@ class Config:
     example_pages: int
 
     @classmethod
-    def read(cls, path: Path) -> "Config":
+    def read(cls, path: Path) -> Config:
         return cls(**tomllib.loads(path.read_text()))

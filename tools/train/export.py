@@ -1,6 +1,5 @@
 """From PyTorch to the arrays that `docsr_cli.network.runtime` runs. The U-Net becomes an 8-bit integer graph."""
 
-import io
 import operator
 from collections import defaultdict
 from collections.abc import Mapping
@@ -24,10 +23,14 @@ CHANNEL_BLOCK = 16  # a float convolution with fewer outputs takes onnxruntime a
 OUTLIERS = 2e-6  # the share of activations that may be clipped at each end; fewer makes the steps coarser for the rest
 
 
-def float_graph(module: nn.Module, inputs: dict[str, Tensor], axes: dict[str, dict[int, str]]) -> Plane:
-    file = io.BytesIO()
-    torch.onnx.export(module, tuple(inputs.values()), file, input_names=list(inputs), dynamic_axes=axes, dynamo=False)
-    return np.frombuffer(file.getvalue(), np.uint8)
+def float_graph(module: nn.Module, inputs: dict[str, Tensor], axes: dict[str, list[int]]) -> Plane:
+    """The module in ONNX, without the exporter's notes, which hold the paths of the source files."""
+    free = {name: dict.fromkeys(named, torch.export.Dim.DYNAMIC) for name, named in axes.items()}
+    model = torch.onnx.export(module.eval(), kwargs=inputs, dynamic_shapes=free, verbose=False).model_proto
+    graph = model.graph
+    for part in (model, graph, *graph.node, *graph.input, *graph.output, *graph.value_info, *graph.initializer):
+        part.ClearField("metadata_props")
+    return np.frombuffer(model.SerializeToString(), np.uint8)
 
 
 class _Tracer(fx.Tracer):
@@ -143,7 +146,7 @@ def _grouped(head: nn.Conv2d, scale: int, group: int) -> tuple[Plane, Plane, Pla
     (down, right), (row, column) = np.divmod(np.indices((group * scale,) * 2).reshape(2, -1), scale)
     outputs = row * scale + column
     margins = [((0, 0), (y, group - 1 - y), (x, group - 1 - x)) for y, x in zip(down, right, strict=True)]
-    return np.stack(list(map(np.pad, weight[outputs], margins))), bias[outputs], down * group + right
+    return np.stack(list(map(np.pad, weight[outputs], margins, strict=True))), bias[outputs], down * group + right
 
 
 def _rounded(weight: Plane) -> Plane:
@@ -182,7 +185,7 @@ def exported(network: Network, calibration: list[Pair]) -> dict[str, Plane]:
     """The estimator and the U-Net."""
     shapes = {"layers": (LAYERS, 48, 48), "statistics": (STATISTICS,), "conditions": (CONDITIONS,)}
     example = {name: torch.zeros(2, *shape) for name, shape in shapes.items()}
-    axes = {name: {0: "crops"} for name in shapes} | {"layers": {0: "crops", 2: "rows", 3: "columns"}}
+    axes = {name: [0] for name in shapes} | {"layers": [0, 2, 3]}
     untouched = {name: values.numpy() for name, values in network.state_dict().items() if name.startswith(FLOAT_PARTS)}
     return {"estimator": float_graph(network.estimator, example, axes)} | _restorers(network, calibration) | untouched
 

@@ -28,7 +28,7 @@ class Camera:
     seed: int  # of its firmware's settings
 
     @classmethod
-    def random(cls, rng: Random, scale: int) -> "Camera":
+    def random(cls, rng: Random, scale: int) -> Camera:
         roll, hand_held, noise = rng.random(), rng.random() < 0.45, log_uniform(rng, 1.2, 10)
         blur = rng.normal(0.39, 0.08) if roll < 0.62 else rng.uniform(0, 0.3) if roll < 0.85 else rng.uniform(0.4, 1)
         scanner = ScanModel(scale, max(blur, 0), noise)

@@ -32,7 +32,7 @@ class Pair:
     @classmethod
     def cut(
         cls, rng: Random, layers: Plane, sharp: Plane, told: Plane, traits: Plane, head: str, weight: float = 1
-    ) -> "Pair":
+    ) -> Pair:
         """With a random crop of the layers as the scan."""
         scale, (top, left) = len(sharp) // layers.shape[1], rng.integers(0, layers.shape[1] - CROP + 1, 2)
         truth = to_unit(sharp[None, top * scale : (top + CROP) * scale, left * scale : (left + CROP) * scale])

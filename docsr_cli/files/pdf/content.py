@@ -1,7 +1,5 @@
 """What a PDF page draws, as a tree that can be edited and written again, and as a list of the marks that it makes."""
 
-from __future__ import annotations
-
 import warnings
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
@@ -252,5 +250,5 @@ def _dictionary(value: Any) -> Any:
 def _numbers(operands: Any) -> list[float]:
     try:
         return [float(value) for value in operands]
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         return []

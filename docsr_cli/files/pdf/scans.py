@@ -35,7 +35,7 @@ class Grid:
     size: tuple[int, int]
 
     @staticmethod
-    def over(box: Rectangle, matrix: Matrix) -> "Grid":
+    def over(box: Rectangle, matrix: Matrix) -> Grid:
         """The whole pixels of `matrix` that are in `box`, which is given in those pixels."""
         left, bottom, right, top = map(round, (box.llx, box.lly, box.urx, box.ury))
         return Grid(matrix @ Matrix().translated(-left, -bottom), (max(right - left, 1), max(top - bottom, 1)))
