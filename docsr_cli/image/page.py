@@ -5,6 +5,8 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Literal
 
+from docsr_cli.image.transform import Transform
+
 if TYPE_CHECKING:
     from docsr_cli.image.grid import Plane
 
@@ -87,6 +89,7 @@ class Page:
     gamma: float | None = None  # a PNG's declared gamma
     palette: Plane | None = None  # the colours that the file was limited to, as rows of uint8 RGB
     letters: Plane | None = None  # of a layered scan: true where its 1-bit masks paint over the coarse paper
+    transform: Transform = Transform()  # from places on the scan to places on these pixels
 
     @property
     def size(self) -> tuple[int, int]:
