@@ -31,5 +31,6 @@ def ran_out_of_memory(error: BaseException | None) -> bool:
     if error is None:
         return False
     says_so = not isinstance(error, DocsrError) and any(words in str(error).lower() for words in _NO_MEMORY)
-    cause = None if error.__cause__ is error else error.__cause__  # pikepdf raises an error from itself
+    earlier = error.__cause__ or error.__context__  # llvmlite hides the loader's error behind one of its own
+    cause = None if earlier is error else earlier  # pikepdf raises an error from itself
     return says_so or isinstance(error, MemoryError) or ran_out_of_memory(cause)

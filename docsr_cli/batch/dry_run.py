@@ -10,6 +10,7 @@ from docsr_cli.batch.plan import Document
 from docsr_cli.batch.records import Record
 from docsr_cli.batch.run import Run, current_stamp, skipped_records, wanted_stamp
 from docsr_cli.files.failures import about
+from docsr_cli.files.paths import exists, is_folder
 
 
 def rehearse(document: Document, run: Run, pipeline: Pipeline) -> list[Record]:
@@ -28,6 +29,6 @@ def rehearse(document: Document, run: Run, pipeline: Pipeline) -> list[Record]:
 
 
 def _check_writable(output: Path) -> None:
-    folder = next(parent for parent in output.absolute().parents if parent.exists())
-    if fault := errno.ENOTDIR if not folder.is_dir() else 0 if os.access(folder, os.W_OK) else errno.EACCES:
+    folder = next(parent for parent in output.absolute().parents if exists(parent))
+    if fault := errno.ENOTDIR if not is_folder(folder) else 0 if os.access(folder, os.W_OK | os.X_OK) else errno.EACCES:
         raise OSError(fault, os.strerror(fault))

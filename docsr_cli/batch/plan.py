@@ -3,6 +3,7 @@
 import os
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import cache, cached_property
 from pathlib import Path
@@ -11,8 +12,9 @@ from docsr_cli.batch.references import References
 from docsr_cli.batch.selection import PageRanges
 from docsr_cli.errors import UsageError
 from docsr_cli.files.failures import FileError
-from docsr_cli.files.finding import find_scans, identity, natural_key
+from docsr_cli.files.finding import find_scans, natural_key
 from docsr_cli.files.formats import FORMATS, format_by_content, format_by_suffix
+from docsr_cli.files.paths import Identity, identity, is_file, is_folder, suffix_of
 
 
 @dataclass(frozen=True)
@@ -35,7 +37,7 @@ class Target:
 
     @cached_property
     def is_folder(self) -> bool:
-        return self.output.endswith(("/", os.sep)) or self.path.is_dir()
+        return self.output.endswith(("/", os.sep)) or is_folder(self.path)
 
 
 @dataclass(frozen=True)
@@ -116,7 +118,7 @@ def plan_frames(paths: Sequence[Path], target: Target, reference: Path | None = 
 def plan_database(paths: Sequence[Path], output: Path) -> Plan:
     """One database from all the files."""
     plan, target = Plan(), Target(str(output))
-    if output.is_dir() or str(output) == "-":
+    if is_folder(output) or str(output) == "-":
         raise UsageError(f"{output} is a folder or a pipe; name the database's file, such as -o book.npz")
     scans = [scan for path in paths for scan in (_scans(path, target, plan) if path.is_dir() else [path])]
     if not plan.failures:
@@ -143,13 +145,13 @@ def check_writes(plan: Plan, *, also_written: Iterable[Path] = ()) -> None:
         *plan.also_read,
         *(path for document in plan.documents for path in (*document.inputs, *document.references.values()) if path),
     ]
-    protected = {key: path for path in read if (key := identity(path))}
+    protected = {key: path for path in read if (key := _identity_if_known(path))}
     real_folder = cache(os.path.realpath)
     makers: dict[tuple[str, str], Path] = {}
     for output, source in [(document.output, document.name) for document in plan.documents] + [
         (path, path) for path in also_written
     ]:
-        if (key := identity(output)) in protected:
+        if (key := _identity_if_known(output)) in protected:
             raise UsageError(f"{output} would be written, but it is the input {protected[key]}; choose another name")
         place = real_folder(output.parent), output.name
         if place in makers:
@@ -158,6 +160,13 @@ def check_writes(plan: Plan, *, also_written: Iterable[Path] = ()) -> None:
                 "rename one of them, or give them different output folders"
             )
         makers[place] = source
+
+
+def _identity_if_known(path: Path) -> Identity | None:
+    """A file that cannot be looked at cannot be read or replaced either, and fails alone when that is tried."""
+    with suppress(FileError):
+        return identity(path)
+    return None
 
 
 def _joined(plan: Plan, paths: Sequence[Path], target: Target) -> Plan:
@@ -184,7 +193,7 @@ def _scans(folder: Path, target: Target, plan: Plan) -> list[Path]:
 
 
 def _refuse_same_folder(folder: Path, target: Target) -> None:
-    if folder.is_dir() and identity(folder) == identity(target.path):
+    if _identity_if_known(folder) == (identity(target.path) or ()):
         raise UsageError(f"{folder} is both the input and the output; give -o another folder")
 
 
@@ -224,11 +233,11 @@ def _output(item: _Item, target: Target) -> tuple[Path, str]:
             f"--join writes one PDF or TIFF; give -o a name that ends in .pdf or .tif, not {target.output}"
         )
     is_one_file = target.join or not item.in_batch
-    if not is_one_file and not target.is_folder and (named or target.path.is_file()):
+    if not is_one_file and not target.is_folder and (named or is_file(target.path)):
         raise UsageError(
             f"there are several inputs or a folder, but -o {target.path} names a file; give -o a folder, or add --join"
         )
-    if is_one_file and not target.is_folder and (target.path.suffix or target.path.is_file()):
+    if is_one_file and not target.is_folder and (suffix_of(target.path) or is_file(target.path)):
         kind = named or target.format
         if kind is None or not FORMATS[kind].writable:
             suffixes = ", ".join(known.suffixes[0] for known in FORMATS.values() if known.writable)

@@ -20,6 +20,7 @@ from docsr_cli.batch.plan import Document
 from docsr_cli.batch.records import Record, failure_record
 from docsr_cli.errors import DocsrError
 from docsr_cli.files.failures import FileError, about
+from docsr_cli.files.paths import exists, is_file
 from docsr_cli.files.staging import publish, staging
 from docsr_cli.files.stamp import Stamp, content_hash, read_stamp, source_hash
 
@@ -152,9 +153,9 @@ def wanted_stamp(document: Document, settings: str, run: Run) -> Stamp:
 
 def current_stamp(output: Path, wanted: Stamp, overwrite: bool) -> Stamp | None:
     """The output's stamp if it is up to date, None if it may be written, and otherwise an error."""
-    if output.exists() and not output.is_file():
+    if exists(output) and not is_file(output):
         raise DocsrError("the output's name is taken by a folder or a device; choose another -o")
-    if overwrite or not output.exists():
+    if overwrite or not exists(output):
         return None
     found = read_stamp(output)
     if found and (found.settings, found.content) == (wanted.settings, wanted.content):

@@ -22,7 +22,7 @@ def info(inputs: tuple[Path, ...], max_pixels: int, as_json: bool) -> None:
     """Describe a database, or each page of a scan: its size, dpi, and estimated blur and noise."""
     all_read = True
     with closing(LocalPool(1)) as pool:
-        for path in (scan for given in inputs for scan in (given.is_dir() and find_scans(given).scans or [given])):
+        for path in (scan for given in inputs for scan in _files_in(given)):
             try:
                 with about(path):
                     pages = call(pool, "description.describe_file", path, max_pixels)
@@ -33,6 +33,12 @@ def info(inputs: tuple[Path, ...], max_pixels: int, as_json: bool) -> None:
             for properties in pages:
                 click.echo(json.dumps(properties) if as_json else _listing(properties))
     click.get_current_context().exit(0 if all_read else 1)
+
+
+def _files_in(given: Path) -> list[Path]:
+    """With the folders that cannot be entered, so that they are reported."""
+    found = find_scans(given)
+    return [*found.scans, *(error.path for error in found.unreadable)] or [given]
 
 
 def _listing(properties: dict[str, object]) -> str:

@@ -12,6 +12,7 @@ import click
 from docsr_cli.batch.plan import Plan, Target
 from docsr_cli.batch.records import Record
 from docsr_cli.errors import UsageError
+from docsr_cli.files.paths import exists
 
 PIPE = Path("-")
 
@@ -52,7 +53,7 @@ def plan_with_pipes(
 
 def deliver(plan: Plan) -> None:
     """Copy the output, if it was made, to standard output."""
-    if plan.stdout and plan.stdout.exists():
+    if plan.stdout and exists(plan.stdout):
         with plan.stdout.open("rb") as file:
             shutil.copyfileobj(file, sys.stdout.buffer)
         sys.stdout.buffer.flush()

@@ -12,6 +12,7 @@ from docsr_cli.cli.progress import printable
 from docsr_cli.errors import UsageError
 from docsr_cli.files.failures import about
 from docsr_cli.files.formats import first_bytes
+from docsr_cli.files.paths import exists
 from docsr_cli.files.staging import publish, staging, sweep
 
 SIGNATURE = b'<meta name="generator" content="docsr">'
@@ -20,7 +21,7 @@ SIGNATURE = b'<meta name="generator" content="docsr">'
 class Report:
     def __init__(self, path: Path, overwrite: bool) -> None:
         with about(path):
-            if path.exists() and SIGNATURE not in first_bytes(path) and not overwrite:
+            if exists(path) and SIGNATURE not in first_bytes(path) and not overwrite:
                 raise UsageError(f"{path} exists and is not a docsr report; choose another name, or add --overwrite")
             sweep(path.parent)
             with staging(path):  # fail now, not at the end of a long run

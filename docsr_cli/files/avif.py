@@ -2,8 +2,10 @@
 
 from dataclasses import replace
 
+import imagecodecs
 from PIL.AvifImagePlugin import AvifImageFile
 
+from docsr_cli.files.cicp import apply_code_points
 from docsr_cli.files.pillow import frame_headers, frame_page, opened
 from docsr_cli.files.samples import without_idle_channels
 from docsr_cli.image.page import Header, Page
@@ -14,4 +16,8 @@ def read_headers(blank: Header) -> list[Header]:
 
 
 def read_page(header: Header) -> Page:
-    return without_idle_channels(frame_page(header, opened(header, AvifImageFile)))
+    page = frame_page(header, opened(header, AvifImageFile))
+    if not page.icc:
+        stated = imagecodecs.avif_info(header.path.read_bytes())
+        page = apply_code_points(page, stated["primaries"], stated["transfer"])
+    return without_idle_channels(page)

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Literal
 
+from docsr_cli.files.paths import exists
 from docsr_cli.image.page import Dpi, Metadata, Page
 
 
@@ -59,7 +60,7 @@ class EncodedPage:
 
     @property
     def icc(self) -> bytes | None:
-        return _icc_file(self.data).read_bytes() if _icc_file(self.data).exists() else None
+        return _icc_file(self.data).read_bytes() if exists(_icc_file(self.data)) else None
 
     @property
     def palette_rgb(self) -> bytes:

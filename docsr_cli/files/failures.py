@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from docsr_cli.errors import OUT_OF_MEMORY, DocsrError, UsageError
+from docsr_cli.errors import OUT_OF_MEMORY, DocsrError, UsageError, ran_out_of_memory
 
 UNSUPPORTED = re.compile("unsupported|not supported|not implemented", re.IGNORECASE)  # as decoders put it
 NEXT_STEPS = {
@@ -46,6 +46,10 @@ def about(path: Path, page: int | None = None) -> Iterator[None]:
     except MemoryError as error:
         raise FileError(path, OUT_OF_MEMORY, page) from error
     except OSError as error:
+        if ran_out_of_memory(error):
+            raise FileError(path, OUT_OF_MEMORY, page) from error
+        if "shared object" in str(error):  # a library that loads its code through ctypes
+            raise ImportError(error) from error
         step = NEXT_STEPS.get(error.errno or 0, "check the disk and run again")
         raise FileError(path, f"{error.strerror or error}; {step}", page) from error
 

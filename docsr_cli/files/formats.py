@@ -12,6 +12,7 @@ from types import ModuleType
 
 from docsr_cli.errors import DocsrError
 from docsr_cli.files.failures import about
+from docsr_cli.files.paths import exists, is_file
 from docsr_cli.image.page import Page
 
 
@@ -91,7 +92,7 @@ def format_by_suffix(path: Path) -> str | None:
 
 def first_bytes(path: Path) -> bytes:
     with about(path):
-        if path.exists() and not path.is_file():
+        if not is_file(path) and exists(path):
             raise DocsrError("this is not an ordinary file; name a file on disk")
         with path.open("rb") as file:
             return file.read(1024)

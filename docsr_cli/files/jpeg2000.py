@@ -1,6 +1,5 @@
 """Reading and writing JPEG 2000. OpenJPEG codes the samples; no binding of it reads or writes all the boxes."""
 
-import io
 import math
 import struct
 from collections.abc import Sequence
@@ -9,12 +8,11 @@ from pathlib import Path
 
 import imagecodecs
 import numpy as np
-from PIL.Jpeg2KImagePlugin import Jpeg2KImageFile
 
 from docsr_cli.files.boxes import box, boxes
 from docsr_cli.files.encoded import Compression, EncodedPage
 from docsr_cli.files.metadata import Fields, described, to_exif, xmp_and_stamp
-from docsr_cli.files.samples import from_pillow, from_samples, full_range, saved_by_pillow, to_samples, unsupported
+from docsr_cli.files.samples import from_samples, full_range, saved_by_pillow, to_samples, unsupported
 from docsr_cli.image.page import INCH_METRES, Dpi, Header, Page, known_dpi
 
 CODESTREAM = b"\xff\x4f\xff\x51"
@@ -53,10 +51,7 @@ def decode(data: bytes) -> Page:
     bits = (depths[0] & 0x7F) + 1
     if bits > 16 or len(set(depths)) > 1:
         raise unsupported("JPEG 2000 with over 16 bits, or with channels of different depths")
-    if any(one[1:] != b"\1\1" for one in components):  # only Pillow enlarges subsampled chroma, and to 8 bits
-        return from_pillow(Jpeg2KImageFile(io.BytesIO(data)), icc)
-    # Given the whole file, the decoder applies a palette, sYCC and the order of the channels, but also a profile.
-    samples = np.atleast_3d(imagecodecs.jpeg2k_decode(codestream if icc and b"pclr" not in found else data))
+    samples = np.atleast_3d(imagecodecs.jpeg2k_decode(data))  # it applies a palette, sYCC and the channels' order
     if samples.dtype.kind == "i":
         samples = (samples.astype(np.int32) + 2 ** (bits - 1)).astype(np.uint16)
     if bits == 1 and samples.shape[2] == 1:

@@ -3,17 +3,19 @@
 Left out are the location, thumbnails, docsr's own stamp, and what describes pixels that no longer exist.
 """
 
+import io
 import re
 import struct
-import warnings
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
+from datetime import datetime
 from typing import Any
 from xml.dom import minidom
 
-from PIL import ExifTags, Image
+from PIL import ExifTags, Image, TiffTags
 
+from docsr_cli.files.exif import Tags, read_tags
 from docsr_cli.image.page import Dpi, Header, Metadata, Orientation, known_dpi
 
 Tag = ExifTags.Base
@@ -50,6 +52,15 @@ EXIF_TAGS = (
     Tag.ImageUniqueID,
     Tag.CameraOwnerName,
 )
+RAW_TAGS = (Tag.ExifVersion, Tag.UserComment)  # the others are text
+GEOMETRY_TAGS = (Tag.Orientation, Tag.XResolution, Tag.YResolution, Tag.ResolutionUnit)
+READ_TAGS = {*TEXT_TAGS.values(), *WINDOWS_TAGS.values(), *EXIF_TAGS, *GEOMETRY_TAGS}
+TiffTags.TAGS_V2_GROUPS[Tag.ExifOffset] |= {  # Pillow would guess their types from their values
+    tag: TiffTags.TagInfo(tag, tag.name, TiffTags.UNDEFINED if tag in RAW_TAGS else TiffTags.ASCII, 1)
+    for tag in EXIF_TAGS
+}
+UTF_16 = b"UNICODE\0"  # an EXIF comment starts with the name of its encoding
+DATE, EXIF_DATE = "Creation Time", "%Y:%m:%d %H:%M:%S"
 IPTC_TEXTS = {5: "Title", 80: "Author", 116: "Copyright", 120: "Description"}  # by dataset, in record 2
 IPTC_LEFT_OUT = {26, 27, 90, 92, 95, 100, 101, 200, 201, 202}  # places and previews
 XMP_LEFT_OUT = {  # patterns for names, by namespace
@@ -77,7 +88,7 @@ STAMP_PACKET = (
 class Fields:
     """A file's metadata as it is stored."""
 
-    exif: bytes | Mapping[int, Any] | None = None  # a TIFF structure, or its tags with the Exif directory nested
+    exif: bytes | Tags | None = None  # a TIFF structure, or its tags
     xmp: bytes | str | None = None
     iptc: bytes | None = None
     texts: Mapping[str, bytes | str] | None = None
@@ -89,45 +100,64 @@ def described(header: Header, fields: Fields, *, is_upright: bool = False) -> He
     `is_upright` says that the decoder turns the pixels itself.
     """
     notes = list(header.notes)
-    tags: Mapping[int, Any] = {}
     texts, xmp, iptc = {}, None, None
     with _noting("IPTC", notes):
         datasets = [one for one in _datasets(fields.iptc or b"") if one[0] != 2 or one[1] not in IPTC_LEFT_OUT]
         iptc = b"".join(struct.pack(">3BH", 0x1C, *one[:2], len(one[2])) + one[2] for one in datasets) or None
         texts = {IPTC_TEXTS[one[1]]: _text(one[2]) for one in datasets if one[0] == 2 and one[1] in IPTC_TEXTS}
-    with _noting("EXIF", notes):
-        tags = _parsed_exif(fields.exif) if isinstance(fields.exif, bytes) else fields.exif or {}
+    tags = fields.exif or Tags()
+    if isinstance(tags, bytes):
+        tags = read_tags(io.BytesIO(re.sub(rb"^(Exif\0\0)+", b"", tags)), READ_TAGS)
+    if not tags.is_intact:
+        notes.append("its EXIF is damaged, and some of it is left out")
     with _noting("XMP", notes):
         xmp = _filtered_xmp(fields.xmp) if fields.xmp else None
-    found = [(name, _text(tags.get(tag))) for name, tag in TEXT_TAGS.items()]
-    found += [(name, _windows_text(tags.get(tag))) for name, tag in WINDOWS_TAGS.items()]
+    found = [(name, _text(tags.stored.get(tag))) for name, tag in TEXT_TAGS.items()]
+    found += [(name, _windows_text(tags.stored.get(tag))) for name, tag in WINDOWS_TAGS.items()]
     found += [(name, _text(value)) for name, value in (fields.texts or {}).items()]
     texts |= {name: text for name, text in found if text and not STAMP.match(text)}
-    details = tags.get(Tag.ExifOffset)
-    exif = {int(tag): details[tag] for tag in EXIF_TAGS if tag in details} if isinstance(details, dict) else {}
+    details = ((tag, tags.stored.get(tag, b"")) for tag in EXIF_TAGS)
+    exif = {int(tag): one if tag in RAW_TAGS else one.rstrip(b"\0") for tag, one in details if one.strip(b"\0")}
     return replace(
         header,
-        stored_dpi=header.stored_dpi or _tagged_dpi(tags),
-        orientation=Orientation.from_exif(None if is_upright else _number(tags.get(Tag.Orientation))),
-        metadata=Metadata(texts, {tag: one for tag, one in exif.items() if isinstance(one, str | bytes)}, xmp, iptc),
+        stored_dpi=header.stored_dpi or _tagged_dpi(tags.numbers),
+        orientation=Orientation.from_exif(None if is_upright else tags.numbers.get(Tag.Orientation)),
+        metadata=Metadata(texts, exif, xmp, iptc, tags.is_big_endian),
         notes=tuple(notes),
     )
 
 
-def to_tags(metadata: Metadata, dpi: Dpi | None = None) -> dict[int, Any]:
-    """TIFF and EXIF tags. Text is UTF-8, as their readers have come to expect."""
-    texts = metadata.texts
+def parse_date(text: str) -> datetime | None:
+    """Read a date as EXIF, ISO 8601 or RFC 1123 write it. PNG allows any text."""
+    from email.utils import parsedate_to_datetime
+
+    with suppress(ValueError):
+        return datetime.fromisoformat(re.sub(r"^(\d{4})[:/.](\d\d)[:/.]", r"\1-\2-", text))
+    with suppress(ValueError):
+        return parsedate_to_datetime(text if ":" in text else f"{text} 00:00")
+    return None
+
+
+def to_tags(metadata: Metadata, dpi: Dpi | None = None, *, is_big_endian: bool = False) -> dict[int, Any]:
+    """TIFF and EXIF tags for a structure of this byte order. Text is UTF-8, as their readers have come to expect."""
+    texts, exif = dict(metadata.texts), dict(metadata.exif)
+    if DATE in texts and (date := parse_date(texts.pop(DATE))):
+        texts[DATE] = date.strftime(EXIF_DATE)
+        exif |= {Tag.OffsetTime: date.strftime("%:z").encode()} if date.tzinfo else {}
+    if is_big_endian != metadata.is_big_endian and (comment := exif.get(Tag.UserComment, b"")).startswith(UTF_16):
+        exif[Tag.UserComment] = UTF_16 + re.sub(b"(?s)(.)(.)", rb"\2\1", comment.removeprefix(UTF_16))
     tags: dict[int, Any] = {tag: texts[name].encode() for name, tag in TEXT_TAGS.items() if name in texts}
     tags |= {tag: f"{texts[name]}\0".encode("utf-16-le") for name, tag in WINDOWS_TAGS.items() if name in texts}
     if dpi:
         tags |= {Tag.XResolution: float(dpi[0]), Tag.YResolution: float(dpi[1]), Tag.ResolutionUnit: 2}
-    return tags | ({Tag.ExifOffset: dict(metadata.exif)} if metadata.exif else {})
+    return tags | ({Tag.ExifOffset: exif} if exif else {})
 
 
 def to_exif(metadata: Metadata, dpi: Dpi | None = None) -> bytes:
     """A TIFF structure, without JPEG's prefix; empty if there is nothing to say."""
     exif = Image.Exif()
-    exif.update(to_tags(metadata, dpi))
+    exif.endian = ">" if metadata.is_big_endian else "<"
+    exif.update(to_tags(metadata, dpi, is_big_endian=metadata.is_big_endian))
     return exif.tobytes().removeprefix(b"Exif\0\0") if len(exif) else b""
 
 
@@ -142,22 +172,11 @@ def xmp_and_stamp(metadata: Metadata, stamp_line: str) -> tuple[bytes, bytes]:
 
 @contextmanager
 def _noting(what: str, notes: list[str]) -> Iterator[None]:
-    """Parsers raise errors of every type on bad data, and Pillow's warns and goes on with what it has."""
-    with warnings.catch_warnings(record=True) as complaints:
-        warnings.simplefilter("always")
-        try:
-            yield
-        except Exception:
-            notes.append(f"its {what} is damaged, and is left out")
-        else:
-            if any("too many entries" not in str(one.message) for one in complaints):
-                notes.append(f"its {what} is damaged, and some of it is left out")
-
-
-def _parsed_exif(data: bytes) -> dict[int, Any]:
-    exif = Image.Exif()
-    exif.load(data)
-    return dict(exif) | {Tag.ExifOffset: exif.get_ifd(Tag.ExifOffset)}
+    """Parsers raise errors of every type on bad data."""
+    try:
+        yield
+    except Exception:
+        notes.append(f"its {what} is damaged, and is left out")
 
 
 def _datasets(iptc: bytes) -> Iterator[tuple[int, int, bytes]]:
@@ -201,15 +220,8 @@ def _windows_text(value: object) -> str:
     return value.decode("utf-16-le", "ignore").strip("\0") if isinstance(value, bytes) else ""
 
 
-def _number(value: Any) -> float | None:
-    """A tag's value, whichever type the writer chose for it."""
-    with suppress(TypeError, ValueError, ZeroDivisionError, IndexError):
-        return float(value[0] if isinstance(value, tuple | bytes) else value)
-    return None
-
-
-def _tagged_dpi(tags: Mapping[int, Any]) -> Dpi | None:
+def _tagged_dpi(tags: Mapping[int, float]) -> Dpi | None:
     """Tags state pixels an inch (the default) or a centimetre."""
-    across, down, unit = (_number(tags.get(tag)) for tag in (Tag.XResolution, Tag.YResolution, Tag.ResolutionUnit))
+    across, down, unit = (tags.get(tag) for tag in (Tag.XResolution, Tag.YResolution, Tag.ResolutionUnit))
     per_inch = {None: 1, 2.0: 1, 3.0: 2.54}.get(unit)
     return known_dpi(across * per_inch, (down or across) * per_inch) if across and per_inch else None

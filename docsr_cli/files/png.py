@@ -14,6 +14,7 @@ import numpy as np
 from PIL import PngImagePlugin
 from PIL.PngImagePlugin import PngImageFile
 
+from docsr_cli.files.cicp import apply_code_points
 from docsr_cli.files.encoded import Compression, EncodedPage
 from docsr_cli.files.metadata import Fields, to_exif
 from docsr_cli.files.palettes import indexed
@@ -25,6 +26,7 @@ from docsr_cli.image.page import INCH_METRES, Header, Page
 PngImagePlugin.MAX_TEXT_CHUNK = PngImagePlugin.MAX_TEXT_MEMORY  # press profiles and Photoshop's XMP exceed 1 MB
 logging.getLogger("imagecodecs").addHandler(logging.NullHandler())  # libpng's warnings are of no consequence
 SIGNATURE = b"\x89PNG\r\n\x1a\n"
+END = memoryview(b"\0\0\0\0IEND\xaeB`\x82")
 XMP_KEYWORD = "XML:com.adobe.xmp"
 DESCRIPTIVE = (b"tEXt", b"zTXt", b"iTXt", b"eXIf", b"iCCP", b"pHYs", b"tIME")
 FAST_DEFLATE = 1  # several times faster than the usual 6, for about a tenth more bytes
@@ -50,6 +52,8 @@ def read_page(header: Header) -> Page:
         page = frame_page(header, image)
     else:
         page = from_samples(samples, 1 if samples.shape[2] < 3 else 3, image.info.get("icc_profile") or None)
+    if stated := next((chunk[8:10] for chunk in others if chunk[4:8] == b"cICP"), None):  # it overrides the others
+        return apply_code_points(page, *stated)
     return replace(page, gamma=image.info.get("gamma"))
 
 
@@ -107,7 +111,7 @@ def _opened(descriptive: list[memoryview], others: list[memoryview]) -> PngImage
 def _sorted_chunks(data: bytes) -> tuple[list[memoryview], list[memoryview], bool]:
     """The descriptive chunks that pass their checksum, the chunks that make the pixels, and whether that is all."""
     descriptive, others, start, is_intact = [], [], len(SIGNATURE), True
-    while start + 12 <= len(data):
+    while start + 12 <= len(data) and data[start + 4 : start + 8] not in (b"IEND", bytes(4)):
         chunk = memoryview(data)[start : start + 12 + int.from_bytes(data[start : start + 4])]
         start += len(chunk)
         if chunk[4:8] not in DESCRIPTIVE:
@@ -116,9 +120,7 @@ def _sorted_chunks(data: bytes) -> tuple[list[memoryview], list[memoryview], boo
             descriptive.append(chunk)
         else:
             is_intact = False
-        if chunk[4:8] == b"IEND":
-            break
-    return descriptive, others, is_intact
+    return descriptive, [*others, END], is_intact  # libpng would refuse a file that lacks only its end
 
 
 def _deflated_rows(samples: Plane) -> bytes:

@@ -2,7 +2,6 @@
 
 import logging
 import math
-import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
@@ -12,23 +11,25 @@ from typing import Any
 import imagecodecs
 import numpy as np
 import tifffile
-from PIL import Image, TiffImagePlugin
+from PIL import TiffImagePlugin
 from PIL.ExifTags import Base as Tag
-from PIL.TiffImagePlugin import IFDRational, ImageFileDirectory_v2
+from PIL.TiffImagePlugin import ImageFileDirectory_v2
 from PIL.TiffTags import ASCII, BYTE, LONG, LONG8, UNDEFINED
 from tifffile import COMPRESSION, EXTRASAMPLE, PHOTOMETRIC
 
 from docsr_cli.files import group4, jpeg
 from docsr_cli.files.encoded import Compression, EncodedPage
+from docsr_cli.files.exif import read_tags
 from docsr_cli.files.kept_open import KeptOpen
-from docsr_cli.files.metadata import TEXT_TAGS, WINDOWS_TAGS, Fields, described, to_tags
+from docsr_cli.files.metadata import READ_TAGS, Fields, described, to_tags
 from docsr_cli.files.palettes import indexed
 from docsr_cli.files.png import FAST_DEFLATE, PALETTE_DEFLATE
 from docsr_cli.files.samples import from_palette, from_samples, full_range, to_samples, unsupported
 from docsr_cli.image.grid import Plane
 from docsr_cli.image.page import Coding, Header, Page
 
-logging.getLogger("tifffile").addHandler(logging.NullHandler())  # it logs each odd tag; what matters is raised here
+LOGGER = logging.getLogger("tifffile")
+LOGGER.addHandler(logging.NullHandler())  # it logs each odd tag; what matters is raised here
 CHANNELS = {PHOTOMETRIC.MINISWHITE: 1, PHOTOMETRIC.MINISBLACK: 1, PHOTOMETRIC.RGB: 3, PHOTOMETRIC.SEPARATED: 4}
 CODECS = {"deflate": COMPRESSION.ADOBE_DEFLATE, "group4": COMPRESSION.CCITTFAX4, "jpeg": COMPRESSION.JPEG}
 JPEG_CODINGS = (COMPRESSION.JPEG, COMPRESSION.OJPEG)
@@ -71,7 +72,9 @@ def read_page(header: Header) -> Page:
         _check_strips(page)
         if _needs_libtiff(page):
             return _through_libtiff(header, page)
-        return _interpreted(page.asarray(maxworkers=1), page)
+        with _raising_logged_errors():
+            samples = page.asarray(maxworkers=1)
+        return _interpreted(samples, page)
 
 
 def encode(page: Page, path: Path, compression: Compression) -> EncodedPage:
@@ -160,21 +163,9 @@ def _deflated(samples: Plane, level: int) -> bytes:
 
 
 def _header(blank: Header, page: Any) -> Header:
-    def stored(code: int) -> bytes | None:
-        if (tag := page.tags.get(code)) is None:
-            return None
-        page.parent.filehandle.seek(tag.valueoffset)
-        return page.parent.filehandle.read(tag.valuebytecount)
-
-    tags: dict[int, Any] = {code: stored(code) for code in (*TEXT_TAGS.values(), *WINDOWS_TAGS.values())}
+    tags = read_tags(page.parent.filehandle, {*READ_TAGS, XMP_TAG, IPTC_TAG}, page.offset)
     if page.is_shaped or page.is_imagej or page.is_ome:  # such a description gives the size, and would now be false
-        del tags[Tag.ImageDescription]
-    for code in (Tag.Orientation, Tag.XResolution, Tag.YResolution, Tag.ResolutionUnit):
-        value = page.tags.valueof(code)
-        is_ratio = value is not None and page.tags[code].dtype in (5, 10)
-        tags[code] = IFDRational(*map(int, value[:2])) if is_ratio else value
-    if Tag.ExifOffset in page.tags:
-        tags[Tag.ExifOffset] = _exif_directory(page.parent, page.tags[Tag.ExifOffset].valueoffset)
+        tags.stored.pop(Tag.ImageDescription, None)
     coding: Coding = "palette" if page.photometric == PHOTOMETRIC.PALETTE else "lossless"
     header = replace(
         blank,
@@ -182,16 +173,23 @@ def _header(blank: Header, page: Any) -> Header:
         stored_bytes=sum(page.databytecounts),
         coding="lossy" if page.compression in JPEG_CODINGS else coding,
     )
-    return described(header, Fields(tags, stored(XMP_TAG), stored(IPTC_TAG)))
+    return described(header, Fields(tags, tags.stored.get(XMP_TAG), tags.stored.get(IPTC_TAG)))
 
 
-def _exif_directory(tiff: Any, offset: int) -> dict[int, Any]:
-    """As it is stored; tifffile would turn a comment into ASCII."""
-    exif = Image.Exif()
-    exif.endian, exif.bigtiff = tiff.byteorder, tiff.is_bigtiff
-    with warnings.catch_warnings(action="ignore"):  # Pillow warns of a bad entry, and gives the others
-        exif.load_from_fp(tiff.filehandle, offset)
-        return dict(exif)
+@contextmanager
+def _raising_logged_errors() -> Iterator[None]:
+    """tifffile fills a strip or tile that is too short with black, and only logs that."""
+
+    def refuse(record: logging.LogRecord) -> bool:
+        if record.levelno >= logging.ERROR:
+            raise ValueError("a strip or tile has lost pixels")
+        return True
+
+    LOGGER.addFilter(refuse)
+    try:
+        yield
+    finally:
+        LOGGER.removeFilter(refuse)
 
 
 def _check_extent(page: Any, name: str) -> None:

@@ -42,9 +42,10 @@ class Metadata:
     """What a file says about its page, in the form that every writer takes."""
 
     texts: dict[str, str] = field(default_factory=dict)  # by PNG's keywords: Title, Author, Description, Comment...
-    exif: dict[int, object] = field(default_factory=dict)  # the tags of the Exif directory, such as the date taken
+    exif: dict[int, bytes] = field(default_factory=dict)  # the tags of the Exif directory, such as the date taken
     xmp: bytes | None = None
     iptc: bytes | None = None
+    is_big_endian: bool = False  # the byte order of the EXIF comment's UTF-16
 
 
 @dataclass(frozen=True)

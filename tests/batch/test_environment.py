@@ -5,6 +5,7 @@ import os
 import runpy
 import subprocess
 import sys
+from unittest import mock
 
 import cv2
 import numpy as np
@@ -81,7 +82,14 @@ def a_decoder_runs_out(*arguments, **options):
         opencv_runs_out()
 
 
-@pytest.mark.parametrize("fault", [opencv_runs_out, onnxruntime_runs_out, a_decoder_runs_out])
+def llvmlite_runs_out(*arguments, **options):
+    from llvmlite.binding import ffi
+
+    with mock.patch("ctypes.CDLL", side_effect=OSError("libllvmlite.so: failed to map segment from shared object")):
+        ffi._lib_wrapper()._load_lib()
+
+
+@pytest.mark.parametrize("fault", [opencv_runs_out, onnxruntime_runs_out, a_decoder_runs_out, llvmlite_runs_out])
 def test_lack_of_memory_is_called_that(fast, printed, monkeypatch, fault):
     monkeypatch.setattr("docsr_cli.single.upscale.upscale_single", fault)
     printed().save("in.png")

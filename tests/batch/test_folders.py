@@ -132,3 +132,51 @@ def test_a_full_disk_leaves_the_old_output_and_no_litter(here, scans, fast, monk
     monkeypatch.setattr(page, "encode", fill_up)
     assert "out/a.png: No space left on device; free" in fast("scans/a.png -o out --scale 3", code=1).stderr
     assert tree("out") == ["a.png"] and (here / "out/a.png").read_bytes() == before
+
+
+@pytest.fixture
+def locked(here, printed, monkeypatch):
+    """Nothing below a folder called "locked" can be looked at, even by root."""
+    for folder in ("book/one", "book/locked/two"):
+        (here / folder).mkdir(parents=True)
+        printed().save(f"{folder}/1.png")
+
+    def refuse(path, *, follow_symlinks=True, usual=os.stat, **options):
+        if not isinstance(path, int) and "locked" in Path(os.fsdecode(path)).parts[:-1]:
+            raise PermissionError(errno.EACCES, os.strerror(errno.EACCES))
+        return usual(path, follow_symlinks=follow_symlinks, **options)
+
+    monkeypatch.setattr(os, "stat", refuse)
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        "upscale-single book -o book.pdf --join",
+        "upscale-multi book -o book.pdf --join",
+        "build-db book -o book.npz",
+        "upscale-single book/one -o out --reference book",
+        "upscale-single book/one -o book/locked/out/ --dry-run",
+        "upscale-single book/one/1.png -o book/locked/two/1.png --overwrite",
+        "upscale-single book/one -o out --report book/locked/two/1.png",
+        "info book",
+    ],
+)
+def test_what_cannot_be_looked_at_is_not_taken_to_be_absent(here, locked, docsr, line):
+    before = {path: path.read_bytes() for path in here.rglob("*.*")}
+    assert "check the permissions" in docsr(line, code=1).output
+    assert {path: path.read_bytes() for path in here.rglob("*.*")} == before
+
+
+def test_a_name_that_ends_in_a_full_stop_is_a_folder(here, fast, printed):
+    printed().save("in.png")
+    fast("in.png -o", "Acme Inc.")
+    assert (here / "Acme Inc." / "in.png").exists()
+
+
+def test_a_scan_without_a_number_comes_first_and_thumbnails_are_passed_over(here, fast, printed):
+    names = ["Scan.png", "scan 1.tif", "scan 2.png", "scan 10.png", "scan (2).png"]
+    for name in [*names, "@eaDir/Scan.png/THUMB.jpg", "__MACOSX/a.png", "#recycle/old.png"]:
+        (here / "in" / name).parent.mkdir(parents=True, exist_ok=True)
+        printed().save(here / "in" / name)
+    assert [Path(record["input"]).name for record in fast("in -o out.pdf --join").records] == names

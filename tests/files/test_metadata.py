@@ -1,7 +1,10 @@
 """What people wrote about a page is carried over, as an independent reader sees it; where it was taken is not."""
 
+import struct
+
 import pikepdf
 import pytest
+import tifffile
 from PIL import Image, IptcImagePlugin, PngImagePlugin
 
 from docsr_cli.files.reading import read_headers
@@ -37,7 +40,8 @@ def test_metadata_survives_each_format(tagged, fast, suffix, options):
         with Image.open(name) as out:
             exif, xmp = out.getexif(), out.info["xmp"]
             assert {tag: exif[tag] for tag in TEXTS} == TEXTS and exif[AUTHOR].encode("latin-1").decode() == "Zoë"
-            assert exif.get_ifd(EXIF) == {TAKEN: "1998:07:06 05:04:03", REMARK: UNICODE} and GPS not in exif
+            remark = b"UNICODE\0" + "Ж 12".encode("utf-16-le" if exif.endian == "<" else "utf-16-be")
+            assert exif.get_ifd(EXIF) == {TAKEN: "1998:07:06 05:04:03", REMARK: remark} and GPS not in exif
             assert b"Ledger" in xmp and b">Scan 2<" in xmp
             assert not any(word in xmp for word in (b"GPS", b"Thumbnails", b"Orientation"))
 
@@ -97,3 +101,48 @@ def test_a_png_text_that_fails_its_checksum_is_a_note(here, fast, coloured):
     coloured.save("in.png", pnginfo=info)
     (here / "in.png").write_bytes((here / "in.png").read_bytes().replace(b"Ledger", b"Lodger"))
     assert "metadata is damaged" in fast("in.png -o out.png").records[0]["notes"][0]
+
+
+def directory(*entries):
+    return struct.pack("<H", len(entries)) + b"".join(struct.pack("<HHII", *entry) for entry in entries) + bytes(4)
+
+
+@pytest.mark.parametrize("suffix", ["jpg", "tif", "png"])
+def test_exif_values_that_share_their_bytes_are_all_kept(here, fast, coloured, suffix):
+    first = directory((DATE, 2, 20, 62), (AUTHOR, 2, 21, 82), (COPYRIGHT, 2, 21, 82), (EXIF, 4, 1, 104))
+    values = b"2020:01:02 03:04:05\0County Record Office\0\0"
+    coloured.save("in.jpg", exif=b"Exif\0\0II*\0\x08\0\0\0" + first + values + directory((TAKEN, 2, 20, 62)))
+    assert "notes" not in fast(f"in.jpg -o out.{suffix}").records[0]
+    with Image.open(f"out.{suffix}") as out:
+        exif = out.getexif()
+        assert exif[AUTHOR] == exif[COPYRIGHT] == "County Record Office"
+        assert exif[DATE] == exif.get_ifd(EXIF)[TAKEN] == "2020:01:02 03:04:05"
+
+
+def test_exif_texts_keep_their_types_and_letters(here, fast, coloured):
+    comment, owner = b"UNICODE\0" + "Grüße".encode("utf-16-le"), "José Müller\0".encode()
+    details = directory((REMARK, 7, len(comment), 56), (0xA430, 2, len(owner), 56 + len(comment)))
+    coloured.save("in.jpg", exif=b"Exif\0\0II*\0\x08\0\0\0" + directory((EXIF, 4, 1, 26)) + details + comment + owner)
+    fast("in.jpg -o out.tif")
+    data = (here / "out.tif").read_bytes()
+    assert struct.pack("<HHI", REMARK, 7, len(comment)) in data and comment in data
+    assert tifffile.TiffFile("out.tif").pages[0].tags["ExifTag"].value["CameraOwnerName"] == "José Müller"
+
+
+@pytest.mark.parametrize(
+    ("written", "in_tiff", "in_pdf"),
+    [
+        ("Tue, 14 Mar 2023 09:26:53 +0100", "2023:03:14 09:26:53", "D:20230314092653+01'00"),
+        ("2023-03-14T09:26:53", "2023:03:14 09:26:53", "D:20230314092653"),
+        ("14 March 2023", "2023:03:14 00:00:00", "D:20230314000000"),
+        ("Spring", None, ""),
+    ],
+)
+def test_a_date_is_written_as_each_format_requires(fast, coloured, written, in_tiff, in_pdf):
+    info = PngImagePlugin.PngInfo()
+    info.add_text("Creation Time", written)
+    coloured.save("in.png", pnginfo=info)
+    fast("in.png -o out.tif")
+    fast("in.png -o out.pdf")
+    with Image.open("out.tif") as tiff, pikepdf.open("out.pdf") as pdf:
+        assert (tiff.tag_v2.get(DATE), str(pdf.docinfo.get("/CreationDate", "")).rstrip("'")) == (in_tiff, in_pdf)

@@ -412,3 +412,81 @@ def test_the_pixel_limit_is_checked_from_the_header(here, fast, printed):
     header = b"IHDR" + struct.pack(">II", 50_000, 50_000) + data[24:29]
     (here / "huge.png").write_bytes(data[:12] + header + zlib.crc32(header).to_bytes(4) + data[33:])
     assert "10,000,000,000 pixels, over the limit" in fast("huge.png -o out.png", code=1).stderr
+
+
+@pytest.mark.parametrize("layout", [{"rowsperstrip": 32}, {"tile": (32, 32)}])
+@pytest.mark.parametrize("dtype", ["u1", "u2", "?"])
+@pytest.mark.parametrize(("compression", "encode"), [("zlib", zlib.compress), ("lzw", imagecodecs.lzw_encode)])
+def test_a_tiff_strip_or_tile_that_is_too_short_is_an_error(here, layout, dtype, compression, encode):
+    short = iter([encode(bytes(range(100)))])
+    tifffile.imwrite("a.tif", short, shape=(32, 32), dtype=dtype, compression=compression, metadata=None, **layout)
+    with pytest.raises(DocsrError, match="damaged"):
+        pages(here / "a.tif")
+
+
+@pytest.mark.parametrize("end", [b"", bytes(40)])
+def test_a_png_that_lacks_only_its_end_is_read(here, coloured, end):
+    coloured.save("a.png")
+    (here / "a.png").write_bytes((here / "a.png").read_bytes()[:-12] + end)
+    assert same(only(here / "a.png").pixels, np.asarray(coloured))
+
+
+@pytest.mark.parametrize("colours", [1, 3])
+@pytest.mark.parametrize("extra", ["UNSPECIFIED", "UNASSALPHA"])
+def test_only_an_alpha_channel_makes_a_jpeg_xl_transparent(here, deep, colours, extra):
+    samples = deep[..., : colours + 1].copy()
+    (here / "a.jxl").write_bytes(imagecodecs.jpegxl_encode(samples, lossless=True, effort=1, extrasample=extra))
+    page = only(here / "a.jxl")
+    assert same(np.atleast_3d(page.pixels), samples[..., :colours])
+    assert page.alpha is None if extra == "UNSPECIFIED" else same(page.alpha, samples[..., -1])
+
+
+def in_srgb(page):
+    """The colour of the page's last pixel, as a viewer shows it."""
+    pixels = np.dstack([page.pixels] * 3) if page.channels == 1 else page.pixels
+    image = Image.fromarray(pixels if page.bits == 8 else (pixels >> 8).astype(np.uint8))
+    if page.icc:
+        image = ImageCms.profileToProfile(image, io.BytesIO(page.icc), ImageCms.createProfile("sRGB"))
+    return np.asarray(image, int)[-1, -1]
+
+
+PAPER = np.full((64, 64, 3), (215, 180, 120), np.uint8)
+
+
+@pytest.mark.parametrize("lossless", [True, False])
+def test_a_jpeg_xl_with_a_profile_keeps_its_colours(here, lossless):
+    icc = imagecodecs.cms_profile("adobergb")
+    stored = imagecodecs.cms_transform(PAPER, imagecodecs.cms_profile("srgb"), icc)
+    (here / "a.jxl").write_bytes(imagecodecs.jpegxl_encode(stored, lossless=lossless, iccprofile=icc, effort=1))
+    assert np.abs(in_srgb(only(here / "a.jxl")) - PAPER[0, 0]).max() < 4
+
+
+@pytest.mark.parametrize("suffix", ["heic", "avif", "jxl", "png"])
+@pytest.mark.parametrize(
+    ("primaries", "transfer", "stored", "shown"),
+    [
+        (11, 13, (209, 182, 128), (215, 180, 120)),  # Display P3
+        (9, 16, (148, 148, 148), (255, 255, 255)),  # white in PQ, at 203 cd/m2
+        (9, 16, (108, 108, 108), (124, 124, 124)),  # a fifth of that
+        (9, 18, (191, 191, 191), (255, 255, 255)),  # white in HLG
+        (1, 8, (55, 55, 55), (128, 128, 128)),  # linear light
+    ],
+)
+def test_colours_that_are_stated_by_code_points(here, suffix, primaries, transfer, stored, shown):
+    path, pixels = here / f"a.{suffix}", np.full((64, 64, 3), stored, np.uint8)
+    if suffix == "heic":
+        stated = {"color_primaries": primaries, "transfer_characteristics": transfer}
+        pillow_heif.from_bytes("RGB", (64, 64), pixels.tobytes()).save(path, quality=95, **stated)
+    else:
+        options = {"avif": {"level": 95, "speed": 10}, "jxl": {"lossless": True, "effort": 1}, "png": {}}[suffix]
+        encode = getattr(imagecodecs, f"{suffix.replace('jxl', 'jpegxl')}_encode")
+        path.write_bytes(encode(pixels, primaries=primaries, transfer=transfer, **options))
+    assert np.abs(in_srgb(only(path)) - shown).max() < 5
+
+
+def test_a_heic_starts_with_its_primary_image(here, printed):
+    images = pillow_heif.HeifFile()
+    for width in (64, 72, 80):
+        images.add_from_pillow(printed(width, 64).convert("RGB"))
+    images.save("a.heic", primary_index=1)
+    assert [page.size[0] for page in pages(here / "a.heic")] == [72, 64, 80]

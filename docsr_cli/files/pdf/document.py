@@ -4,7 +4,6 @@ import os
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from datetime import datetime
 from pathlib import Path
 
 import pikepdf
@@ -13,12 +12,11 @@ from PIL.ExifTags import Base as Tag
 
 from docsr_cli.errors import DocsrError
 from docsr_cli.files.kept_open import KeptOpen
-from docsr_cli.files.metadata import Fields
+from docsr_cli.files.metadata import DATE, Fields, parse_date
 from docsr_cli.image.page import Metadata
 
 INFO_TEXTS = {"/Title": "Title", "/Author": "Author", "/Subject": "Description", "/Keywords": "Keywords"}
 INFO_TEXTS |= {"/Creator": "Software", "/Copyright": "Copyright", "/Comment": "Comment"}
-EXIF_DATE = "%Y:%m:%d %H:%M:%S"
 END_MARK = re.compile(rb"%%EOF|startxref\s+\d+\s")
 TAIL_BYTES = 1 << 16
 
@@ -56,7 +54,7 @@ def read_fields(pdf: pikepdf.Pdf) -> Fields:
     strings = {key: str(value) for key, value in entries.items() if isinstance(value, pikepdf.String)}
     texts = {name: strings[key].encode() for key, name in INFO_TEXTS.items() if key in strings}
     with suppress(KeyError, ValueError):
-        texts["Creation Time"] = decode_pdf_date(strings["/CreationDate"]).strftime(EXIF_DATE).encode()
+        texts[DATE] = decode_pdf_date(strings["/CreationDate"]).isoformat().encode()
     with suppress(AttributeError, pikepdf.PdfError):
         xmp = pdf.Root.Metadata.read_bytes()
     return Fields(xmp=xmp, texts=texts)
@@ -66,8 +64,8 @@ def write_fields(pdf: pikepdf.Pdf, metadata: Metadata) -> None:
     for key, name in INFO_TEXTS.items():
         if name in metadata.texts:
             pdf.docinfo[key] = metadata.texts[name]
-    with suppress(ValueError):
-        date = str(metadata.exif.get(Tag.DateTimeOriginal) or metadata.texts.get("Creation Time"))
-        pdf.docinfo["/CreationDate"] = encode_pdf_date(datetime.strptime(date, EXIF_DATE))
+    taken = metadata.exif.get(Tag.DateTimeOriginal, b"").decode("latin-1")
+    if date := parse_date(taken) or parse_date(metadata.texts.get(DATE, "")):
+        pdf.docinfo["/CreationDate"] = encode_pdf_date(date)
     if metadata.xmp:
         pdf.Root.Metadata = pdf.make_stream(metadata.xmp, Type=pikepdf.Name.Metadata, Subtype=pikepdf.Name.XML)
