@@ -60,20 +60,20 @@ def log_uniform(rng: Random, low: float, high: float) -> float:
 def simulate(rng: Random, sharp: Plane, scale: int) -> Simulated:
     """A grey or colour scan of the page by a random scanner, resizer or camera, as read back from its file."""
     page, roll = Simulated(sharp, sharp), rng.random()
-    if roll < 0.31:
+    if roll < 0.27:
         return saved(rng, plain_scan(rng, sharp, scale), lossy=0.36, only_jpeg=True)
     if rng.random() < 0.15:
         page = _earlier_file(rng, page, scale)
-    if roll < 0.66:
+    if roll < 0.67:
         page = _resized(rng, page, scale)
         page = noisy(rng, page, log_uniform(rng, 0.5, 8)) if rng.random() < 0.12 else page
         page = sharpened(rng, page) if rng.random() < 0.12 else page
     else:
         page = noisy(rng, _through_optics(rng, page, scale), log_uniform(rng, 0.7, 10))
-        page = _denoised(rng, page) if rng.random() < 0.35 else page
+        page = _denoised(rng, page) if rng.random() < 0.42 else page
         page = sharpened(rng, page) if rng.random() < 0.6 else page
     page = _toned(rng, page) if rng.random() < 0.12 else page
-    return saved(rng, page, lossy=0.35 if page.compression else 0.68)
+    return saved(rng, page, lossy=0.35 if page.compression else 0.72)
 
 
 def plain_scan(
@@ -210,8 +210,15 @@ def noisy(rng: Random, page: Simulated, sigma: float) -> Simulated:
 
 
 def _denoised(rng: Random, page: Simulated) -> Simulated:
-    """A camera's noise reduction: a plain blur, or one that spares edges."""
-    if rng.random() < 0.5:
+    """A camera's noise reduction: a plain blur, one that spares edges, or a phone's, which fades hairlines too."""
+    roll = rng.random()
+    if roll < 0.3:
+        calm = cv2.addWeighted(cv2.medianBlur(page.pixels, 3), share := rng.uniform(0, 0.7), page.pixels, 1 - share, 0)
+        detail = calm - smooth(calm, rng.uniform(0.7, 1.4))
+        weak = np.float32(log_uniform(rng, 4, 18) ** 2)
+        faded = detail * (weak / (weak + smooth(detail * detail, 0.8))) * np.float32(rng.uniform(0.5, 0.9))
+        return replace(page, pixels=calm - faded, variance=page.variance + 0.2 * share, noise=page.noise * 0.3)
+    if roll < 0.7:
         sigma = rng.uniform(0.35, 0.8)
         left = page.noise * min(0.3 / sigma, 1)
         return replace(page, pixels=smooth(page.pixels, sigma), variance=page.variance + sigma**2, noise=left)
@@ -250,17 +257,17 @@ def saved(rng: Random, page: Simulated, *, lossy: float, only_jpeg: bool = False
         return replace(page, pixels=before)
     roll, quality = 0 if only_jpeg else rng.random(), int(rng.triangular(18, 72, 100))
     subsampling = str(rng.choice(["4:2:0", "4:2:2", "4:4:4"], p=[0.75, 0.1, 0.15]))
-    if roll < 0.66:
+    if roll < 0.63:
         pixels = through_jpeg(before, quality, subsampling)
-    elif roll < 0.72:  # cropped, and saved again
+    elif roll < 0.68:  # cropped, and saved again
         down, right = rng.integers(0, 8, 2)
         once = through_jpeg(cv2.copyMakeBorder(before, down, 0, right, 0, BORDER), quality, subsampling)
         pixels = through_jpeg(once[down:, right:], int(rng.integers(60, 96)), subsampling)
-    elif roll < 0.88:
+    elif roll < 0.9:
         pixels = through_jpeg2000(before, log_uniform(rng, 0.5, 2.8))
-    elif roll < 0.96:
+    elif roll < 0.97:
         pixels = through_webp(before, quality)
     else:
         pixels = through_palette(before, round(log_uniform(rng, 4, 48)), dither=rng.random() < 0.4)
     change = math.hypot(page.compression, float((pixels - before).std()))
-    return replace(page, pixels=pixels, compression=change, jpeg=roll < 0.72)
+    return replace(page, pixels=pixels, compression=change, jpeg=roll < 0.68)

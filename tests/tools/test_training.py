@@ -22,7 +22,6 @@ torch = pytest.importorskip("torch", reason="training needs the extra `train`")
 from tools.train import artwork, loop, typefaces  # noqa: E402
 from tools.train.__main__ import train_all  # noqa: E402
 from tools.train.config import SHIPPED, Config  # noqa: E402
-from tools.train.export import imported  # noqa: E402
 from tools.train.network import Network  # noqa: E402
 
 FONT = Path(matplotlib.get_data_path(), "fonts/ttf/STIXGeneral.ttf")
@@ -44,8 +43,7 @@ def run(tmp_path_factory):
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(artwork, "font", lambda name, size: ImageFont.truetype(FONT, size))
         patch.setattr(typefaces, "_words", lambda language: (["page", "of", "print"], np.array([0.3, 0.6, 1])))
-        start = imported(load_builtin().network.arrays)
-        builtin = train_all(replace(Config.read(SHIPPED), **BRIEF), work, work / "real", start)
+        builtin = train_all(replace(Config.read(SHIPPED), **BRIEF), work, work / "real", load_builtin())
     np.savez(work / "builtin.npz", **builtin.to_arrays())
     return work, BuiltIn.from_arrays(dict(np.load(work / "builtin.npz")))
 

@@ -26,18 +26,23 @@ PACKAGED = Path(runtime.__file__).with_name("builtin.npz")
 EXAMPLE_SIDE = 384
 
 
-def train_all(config: Config, work: Path, real: Path | None, start: Network) -> BuiltIn:
+def train_all(config: Config, work: Path, real: Path | None, start: BuiltIn | None) -> BuiltIn:
+    """Go on from the weights `start`, or from random ones."""
     work.mkdir(parents=True, exist_ok=True)
     training, validation = corpus.load(config, work, real)
     joined_pair = joined_pairs(config, work, training)
-    trained = train_network(config, work, start, training, validation, joined_pair)
+    first = imported(start.network.arrays) if start else Network()
+    trained = train_network(config, work, first, training, validation, joined_pair)
     seeds = (np.random.default_rng([7, k]) for k in range(config.calibration_pairs))
     arrays = exported(
         trained, [scanned_pair(rng, training) if k % 6 else joined_pair(rng) for k, rng in enumerate(seeds)]
     )
     gates = train_colour(config, work, runtime.Network(arrays), training, validation)
     network = runtime.Network(arrays | {"colour": gates})
-    blenders = {scale: train_blender(config, network, training, scale) for scale in SCALES}
+    if start and not config.blender_pages:
+        blenders = start.blenders
+    else:
+        blenders = {scale: train_blender(config, network, training, scale) for scale in SCALES}
     return BuiltIn(network, blenders, np.stack([render(seed, EXAMPLE_SIDE) for seed in range(config.example_pages)]))
 
 
@@ -53,7 +58,7 @@ def main(work: Path, real: Path | None, config: Path, from_scratch: bool, thread
     torch.set_num_threads(threads)
     torch.set_flush_denormal(True)
     torch.manual_seed(0)
-    start = Network() if from_scratch else imported(BuiltIn.from_arrays(np.load(PACKAGED)).network.arrays)
+    start = None if from_scratch else BuiltIn.from_arrays(np.load(PACKAGED))
     with threadpool_limits(1, "blas"):
         builtin = train_all(Config.read(config), work, real, start)
     np.savez(output, **builtin.to_arrays())

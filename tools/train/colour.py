@@ -47,7 +47,7 @@ class Gates(nn.Module):
 
 def _coloured(rng: Random, corpus: Corpus, side: int) -> Plane:
     """A real page, whose colours may be made stronger, or grey pages printed in coloured inks, one over the other."""
-    if corpus.real and rng.random() < 0.6:
+    if corpus.real and rng.random() < 0.5:
         page = corpus.real_part(rng, side)
         grey = (page @ LUMA)[..., None]
         if (page - grey).std() > 1:
@@ -61,13 +61,29 @@ def _coloured(rng: Random, corpus: Corpus, side: int) -> Plane:
         top, left = rng.integers(side * 0.7, size=2)
         page[top : top + rng.integers(20, side), left:] *= colour(rng.uniform(0.2, 1))
     for layer in range(rng.integers(1, 4)):
-        grey = corpus.plain_part(rng, side)
-        ink = np.clip(1 - grey / max(np.percentile(grey, 85), 1), 0, 1)
+        ink = _ink(rng, corpus, side)
         ink *= np.clip(cloud(rng, side, side / 2) * 4 + (0 if layer else 4), 0, 1)
         pen = np.array(colorsys.hsv_to_rgb(rng.random(), rng.uniform(0.4, 1), rng.uniform(0.35, 1)))
         passed = colour(0.1) * 0.1 if not layer and rng.random() < 0.4 else pen
         page *= 1 - ink[..., None] * (1 - passed)
+    if rng.random() < 0.4:
+        rows = slice(*sorted(rng.integers(-side // 2, 3 * side // 2, 2).clip(0, side)))
+        page[rows] = _panel(rng, _ink(rng, corpus, side))[rows]
     return page.astype(np.float32)
+
+
+def _ink(rng: Random, corpus: Corpus, side: int) -> Plane:
+    """The ink's coverage on a square of some page, from 0 to 1."""
+    grey = corpus.plain_part(rng, side)
+    return np.clip(1 - grey / max(np.percentile(grey, 85), 1), 0, 1)
+
+
+def _panel(rng: Random, ink: Plane) -> Plane:
+    """Print of any colour on a ground of any other. Often they have about the same luminance."""
+    ground, pen = rng.uniform(0, WHITE, (2, 3))
+    if rng.random() < 0.5:
+        pen = np.clip(pen + (ground - pen) @ LUMA + rng.normal(0, 8), 0, WHITE)
+    return ground + (pen - ground) * (ink / max(ink.max(), 0.3))[..., None]
 
 
 def _example(rng: Random, corpus: Corpus, network: Network) -> Example:

@@ -8,19 +8,23 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from docsr_cli.image.grid import enlarge
+from docsr_cli.image.grid import WHITE, enlarge
 from docsr_cli.inverse.simulator import Random
 from tools.train.config import Config
 from tools.train.corpus import Corpus
 from tools.train.loop import stacked, train
 from tools.train.network import HEADS, Network
-from tools.train.pairs import Pair, scanned_pair
+from tools.train.pairs import CROP, Pair, scanned_pair
 
 BORDER = 2  # coarse pixels that the loss leaves out
 LOCAL_SHARE = 0.2  # of the loss that is taken block by block: more keeps faint marks, at some cost to dark print
 FLOOR = 6e-4  # a squared error, of about 3 grey levels, below which little is to be gained
 # Soft print and a blurry scanner can look alike, so an error above this share of bicubic's has this extra weight.
 NEAR_BICUBIC, CAUTION = 0.9, 2.0
+NEAR_IF_SHARPENED = 0.65  # sharpening can pass for darker ink, so caution starts earlier there
+# Least squares fades what it is unsure of. So faint marks that come out weaker than the scan shows them cost extra.
+FADING = 1.0  # more keeps them stronger, and the paper's grain too
+GRAIN, PRINT = 1.4 * 2 / WHITE, 12 * 2 / WHITE  # the RMS of marks that are no more than paper, and no longer faint
 TRAIT_WEIGHTS = [0.15, 0.04, 0.03, *[0.02] * 7]
 
 
@@ -43,8 +47,24 @@ def page_loss(page: Tensor, pair: Pair) -> Tensor:
     blocks = functional.avg_pool2d(squared_errors(page, stacked([pair.sharp]), scale), 12 * scale)
     whole = (blocks.mean() + FLOOR).log()
     bicubic = bicubic_error(pair)
-    worse = ((blocks.mean() - NEAR_BICUBIC * bicubic).relu() / (bicubic + FLOOR / 2)).log1p()
+    near = NEAR_IF_SHARPENED if pair.is_sharpened else NEAR_BICUBIC
+    worse = ((blocks.mean() - near * bicubic).relu() / (bicubic + FLOOR / 2)).log1p()
     return torch.lerp(whole, (blocks + FLOOR / 4).log().mean(), LOCAL_SHARE) + CAUTION * worse
+
+
+def fading(pages: list[Tensor], pairs: list[Pair]) -> Tensor:
+    """The share of faint marks' contrast that the scans show and the pages lack, as a mean over blocks."""
+
+    def detail(planes: list[Tensor]) -> Tensor:
+        coarse = torch.cat([functional.avg_pool2d(plane.float(), plane.shape[-1] // CROP) for plane in planes])
+        return (coarse - functional.avg_pool2d(coarse, 7, 1, 3, count_include_pad=False))[..., 4:-4, 4:-4]
+
+    drawn, true = detail(pages), detail([stacked([pair.sharp]) for pair in pairs])
+    seen = detail([stacked([pair.scan[:1]]) for pair in pairs])
+    products = true * true, seen * true, drawn * true, (seen - true).square()
+    energy, shown, kept, noise = (functional.avg_pool2d(product, 8) for product in products)
+    lost = (torch.minimum(1.1 * shown, 0.95 * energy) - kept).relu()
+    return (lost * energy / (energy + noise / 4 + GRAIN**2).square() / (1 + (energy / PRINT**2).square())).mean()
 
 
 def restored(network: Network, pairs: list[Pair]) -> tuple[list[Tensor], Tensor]:
@@ -60,9 +80,8 @@ def loss(network: Network, pairs: list[Pair]) -> Tensor:
     wanted = stacked([pair.traits for pair in pairs])
     misread = functional.smooth_l1_loss(traits, wanted.nan_to_num(), reduction="none", beta=0.2) * wanted.isfinite()
     total = (misread * misread.new_tensor(TRAIT_WEIGHTS)).sum()
-    return (total + sum(pair.weight * page_loss(page, pair) for page, pair in zip(pages, pairs, strict=True))) / len(
-        pairs
-    )
+    total = total + sum(pair.weight * page_loss(page, pair) for page, pair in zip(pages, pairs, strict=True))
+    return total / len(pairs) + FADING * fading(pages, pairs)
 
 
 def validation_figures(network: Network, pairs: list[Pair]) -> str:

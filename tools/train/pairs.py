@@ -25,6 +25,10 @@ class Pair:
     weight: float = 1.0
 
     @property
+    def is_sharpened(self) -> bool:
+        return bool(self.traits[4] > 0)
+
+    @property
     def surroundings(self) -> tuple[Plane, Plane, Plane]:
         """The estimator's inputs."""
         return self.context, statistics(self.context[0]), self.conditions
