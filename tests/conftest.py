@@ -4,6 +4,7 @@ import json
 import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 
 import numpy as np
 import pytest
@@ -13,8 +14,9 @@ from PIL import Image, ImageDraw, ImageFont
 from threadpoolctl import threadpool_limits
 
 from docsr_cli import build_db
+from docsr_cli.batch import batch
 from docsr_cli.batch.worker import perform
-from docsr_cli.cli import execute, group, info
+from docsr_cli.cli import group, info
 
 
 class InlinePool:
@@ -22,12 +24,12 @@ class InlinePool:
 
     cores = slots = 1
 
-    def __init__(self, jobs):
+    def __init__(self, jobs, preload):
         self._thread = ThreadPoolExecutor(1)
         self.close = self._thread.shutdown
 
-    def submit(self, function, *arguments):
-        return self._thread.submit(perform, (function, arguments))
+    def submit(self, task, *arguments):
+        return self._thread.submit(perform, partial(task, *arguments))
 
     def poll(self):
         return 0
@@ -50,7 +52,7 @@ def here(tmp_path, monkeypatch):
 @pytest.fixture
 def docsr(here, monkeypatch):
     """Runs a command line in this process and checks its exit code. With --json, the result has `records`."""
-    monkeypatch.setattr(execute, "LocalPool", InlinePool)
+    monkeypatch.setattr(batch, "LocalPool", InlinePool)
     monkeypatch.setattr(info, "LocalPool", InlinePool)
 
     def run(line, *more, code=0):

@@ -8,7 +8,7 @@ from docsr_cli.batch.checkpoint import PageResult
 from docsr_cli.batch.pagination import Contents, SourcePage
 from docsr_cli.batch.pipeline import Pipeline
 from docsr_cli.batch.plan import Document
-from docsr_cli.batch.records import Record
+from docsr_cli.batch.records import Record, remember
 from docsr_cli.files.encoded import EncodedPage
 from docsr_cli.files.failures import about
 from docsr_cli.files.stamp import Stamp
@@ -28,8 +28,8 @@ def assemble(
 ) -> list[Record]:
     """Write the draft, and return a record for each of its pages."""
     records = contents.page_records(document, [result.record for result in results])
-    legibility = tuple((record.legibility, record.cause) for record in records)
-    stamp = replace(stamp, fits=tuple(record.fit_rmse for record in records), legibility=legibility)
+    kept = remember(records, [member.name for member in document.members])
+    stamp = replace(stamp, pages=kept, is_whole=contents.is_whole)
     images: list[list[tuple[Header, EncodedPage]]] = [[] for _ in contents.pages]
     for task, result in zip(contents.tasks, results, strict=True):
         images[task.position] += [(task.header, result.encoded)] if result.encoded else []

@@ -1,23 +1,26 @@
-"""Keeping a document's finished pages on disk, so that a stopped run goes on at the page."""
+"""Keeping a document's finished pages on disk, so that a run that stopped or failed goes on at the page."""
 
 import dataclasses
 import hashlib
+import io
 import os
 import pickle
 import shutil
+import stat
+import sys
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path, PurePath
 from typing import Any
 
 from docsr_cli.batch.records import Record
-from docsr_cli.errors import DocsrError
 from docsr_cli.files.encoded import EncodedPage
 from docsr_cli.files.failures import about
-from docsr_cli.files.staging import claim, flush, remove_unclaimed
+from docsr_cli.files.staging import claim, remove_unclaimed
 from docsr_cli.files.stamp import Stamp
 
-RESULT = "result"  # the file whose presence says that a page's folder is complete
+RESULT = "result"  # in a page's folder: a checksum of all that it holds, and then the pickled result
+CHECKSUM_BYTES = 32
 
 
 @dataclasses.dataclass(frozen=True)
@@ -28,54 +31,61 @@ class PageResult:
 
 @contextmanager
 def checkpoint(output: Path, stamp: Stamp) -> Iterator[Path | None]:
-    """A folder for the pages, which outlives only a run that is stopped. None if it is somebody else's."""
-    root = _root(output)
+    """A private folder for the pages, which stays until it is discarded. None if it is somebody else's."""
+    folder = _folder(output, stamp)
+
+    def discard_if_empty() -> None:
+        if not any(folder.glob(f"*/{RESULT}")):
+            discard(output)
+
     with about(output), ExitStack() as stack:
+        stack.callback(discard_if_empty)
         is_ours = False
-        with suppress(PermissionError):  # another user's run left it
-            is_ours = not root.is_symlink() and stack.enter_context(claim(root))
-        if not is_ours:
-            yield None
-            return
-        folder = root / _short_hash(f"{root} {stamp.settings} {stamp.content}")
-        for other in root.iterdir():
-            if other.is_dir() and other != folder:  # of other settings or another input
-                shutil.rmtree(other, ignore_errors=True)
-        folder.mkdir(exist_ok=True)
-        is_over = True
-        try:
-            yield folder
-        except BaseException as error:
-            is_over = isinstance(error, DocsrError) or not any(folder.glob(f"*/{RESULT}"))
-            raise
-        finally:
-            if is_over:
-                shutil.rmtree(root, ignore_errors=True)
+        with suppress(OSError):  # drafting the output says what is wrong, if it is more than this folder
+            is_ours = _is_trusted(folder.parent) and stack.enter_context(claim(folder.parent))
+        is_ours = is_ours and _is_trusted(folder.parent)
+        if is_ours and not _is_folder(folder):
+            renew(folder)
+        yield folder if is_ours else None
 
 
 def discard(output: Path) -> None:
-    """Remove the pages that a stopped run left for an output that no longer needs them."""
+    """Remove the pages that wait for an output."""
     remove_unclaimed(_root(output))
 
 
+def discard_outdated(output: Path, stamp: Stamp) -> None:
+    """Remove the pages of other settings or another input, and those that others could have changed."""
+    if not (_is_folder(_folder(output, stamp)) and _is_trusted(_root(output))):
+        discard(output)
+
+
+def renew(folder: Path) -> None:
+    """Make an empty folder in the place of whatever is there, so that nothing is written through a link."""
+    if _is_folder(folder):
+        shutil.rmtree(folder)
+    folder.unlink(missing_ok=True)
+    folder.mkdir()
+
+
 def save(result: PageResult, folder: Path) -> None:
-    """Mark a page's folder as complete, once its files would survive a power cut."""
-    folder.mkdir(exist_ok=True)
-    for path in folder.iterdir():
-        flush(path)
-    (folder / RESULT).write_bytes(pickle.dumps(result))
+    """Mark a page's folder as complete."""
+    pickled = pickle.dumps(result)
+    (folder / RESULT).write_bytes(_checksum(pickled, folder) + pickled)
 
 
 def load(folder: Path) -> PageResult | None:
-    try:
-        with (folder / RESULT).open("rb") as file:
-            return _ValuesOnly(file).load()
-    except OSError, EOFError, pickle.UnpicklingError, AttributeError, ImportError:  # absent, cut short or outdated
-        return None
+    """None unless the page is just as it was saved: a power cut or a copy may have cut its files short."""
+    with suppress(OSError, pickle.UnpicklingError, AttributeError, ImportError):  # absent or outdated
+        if _is_folder(folder) and all(stat.S_ISREG(path.lstat().st_mode) for path in folder.iterdir()):
+            saved = io.BytesIO((folder / RESULT).read_bytes())
+            if saved.read(CHECKSUM_BYTES) == _checksum(saved.getvalue()[CHECKSUM_BYTES:], folder):
+                return _ValuesOnly(saved).load()
+    return None
 
 
 class _ValuesOnly(pickle.Unpickler):
-    """Others may be able to write to an output folder, so nothing is built but paths and docsr's dataclasses."""
+    """Some file systems let others write to any folder, so nothing is built but paths and docsr's dataclasses."""
 
     def find_class(self, module: str, name: str) -> Any:
         if module.partition(".")[0] in ("docsr_cli", "pathlib"):
@@ -85,8 +95,34 @@ class _ValuesOnly(pickle.Unpickler):
         raise pickle.UnpicklingError(f"{module}.{name} is not a plain value")
 
 
+def _checksum(pickled: bytes, folder: Path) -> bytes:
+    total = hashlib.sha256(os.fsencode(folder.name) + pickled)
+    for path in sorted(set(folder.iterdir()) - {folder / RESULT}):
+        with path.open("rb") as file:
+            total.update(os.fsencode(path.name) + hashlib.file_digest(file, "sha256").digest())
+    return total.digest()
+
+
+def _is_folder(path: Path) -> bool:
+    """And no link to one."""
+    return path.is_dir(follow_symlinks=False) and not path.is_junction()
+
+
+def _is_trusted(root: Path) -> bool:
+    """Whether nothing is there, or a folder of this user's."""
+    try:
+        status = root.lstat()
+    except OSError:
+        return True
+    return _is_folder(root) and (sys.platform == "win32" or status.st_uid == os.geteuid())
+
+
 def _root(output: Path) -> Path:
     return Path(os.path.realpath(output.parent), f".docsr-{_short_hash(output.name)}.pages")
+
+
+def _folder(output: Path, stamp: Stamp) -> Path:
+    return _root(output) / _short_hash(f"{_root(output)} {stamp.settings} {stamp.content}")
 
 
 def _short_hash(text: str) -> str:

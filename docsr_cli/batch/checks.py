@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from docsr_cli.batch.plan import Document
-from docsr_cli.batch.records import Record
+from docsr_cli.batch.records import DECIMALS, Record
 from docsr_cli.errors import UsageError
 from docsr_cli.files.failures import FileError
 
@@ -30,8 +30,9 @@ class Checks:
                 record, cause = replace(record, notes=(*record.notes, cause)), None
         elif self.max_rmse is not None and record.rmse is not None and record.rmse > self.max_rmse:
             cause = f"the RMSE is {record.rmse:.2f}, above --max-rmse {self.max_rmse:g}; compare it with {reference}"
-        # The stamp keeps three decimals, and a skipped page must be judged as it was when it was made.
-        if not cause and record.legibility is not None and round(record.legibility, 3) < (self.min_legibility or 0):
+        # A skipped page must be judged as it was when it was made, and its stamp keeps only so many decimals.
+        least = self.min_legibility or 0
+        if not cause and record.legibility is not None and round(record.legibility, DECIMALS) < least:
             why = f" ({record.cause})" if record.cause else ""
             cause = f"its legibility is {record.legibility:.2f}{why}, below --min-legibility {self.min_legibility:g}"
             cause += "; look at the result, or scan it again"

@@ -3,16 +3,19 @@
 import asyncio
 import logging
 import multiprocessing
+import os
 import threading
 import time
+from collections.abc import Callable
 from concurrent.futures import Future, InvalidStateError
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 from docsr_cli.batch.executor import MOST_SLOTS, Stopped, WorkerLost, WorkerProcess
 from docsr_cli.batch.pipeline import weights_hash
-from docsr_cli.batch.worker import Task
+from docsr_cli.batch.process import WORKER_ENVIRONMENT
 from docsr_cli.errors import DocsrError, UsageError
 from docsr_cli.version import __version__
 
@@ -28,7 +31,8 @@ class ClusterPool:
         try:
             import distributed
         except ImportError as error:
-            raise UsageError("--scheduler needs Dask; install it with: pip install 'docsr[cluster]'") from error
+            cause = "--scheduler needs Dask; install docsr again from its clone, with: pip install '.[cluster]'"
+            raise UsageError(cause) from error
         for name in ("distributed", "distributed.client"):
             logging.getLogger(name).setLevel(logging.CRITICAL)
 
@@ -47,8 +51,8 @@ class ClusterPool:
         self.slots, self._counted, self._staffed = 2, float("-inf"), time.monotonic()
         self.poll()
 
-    def submit(self, function: str, *arguments: Any) -> Future[Any]:
-        outcome: Future[Any] = Future()
+    def submit[**P, Value](self, task: Callable[P, Value], *args: P.args, **kwargs: P.kwargs) -> Future[Value]:
+        outcome: Future[Value] = Future()
 
         def settle(remote: Future[Any]) -> None:
             if self._client.status != "running":
@@ -64,8 +68,8 @@ class ClusterPool:
                 raise Stopped
             self._unfinished = {future for future in self._unfinished if not future.done()} | {outcome}
             if self._client.status == "running":
-                task = function, arguments
-                self._executor.submit(_run_remotely, task, Path.cwd(), _build()).add_done_callback(settle)
+                call = partial(task, *args, **kwargs)
+                self._executor.submit(_run_remotely, call, Path.cwd(), _build()).add_done_callback(settle)
         return outcome
 
     def poll(self) -> float:
@@ -102,7 +106,7 @@ def _build() -> str:
     return f"{__version__} (weights {weights_hash()})"
 
 
-def _run_remotely(task: Task, folder: Path, build: str) -> Any:
+def _run_remotely(task: Callable[[], Any], folder: Path, build: str) -> Any:
     """Each Dask thread keeps a worker process of its own, so that a crash takes no other task with it."""
     if build != _build():
         raise DocsrError(f"a worker has docsr {_build()}, not {build}; install one version everywhere")
@@ -110,6 +114,7 @@ def _run_remotely(task: Task, folder: Path, build: str) -> Any:
         raise DocsrError(f"a worker cannot see {folder}; run docsr from a folder that all machines share")
     if not hasattr(_per_thread, "worker"):
         multiprocessing.current_process().daemon = False  # a daemon may have no children; ours end with it anyway
+        os.environ.update(WORKER_ENVIRONMENT)
         _per_thread.worker = WorkerProcess()
     with suppress(WorkerLost):
         return _per_thread.worker.run(task, folder)

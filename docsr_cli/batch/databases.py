@@ -1,33 +1,20 @@
-"""Building a database from files, and keeping the loaded one for a worker's next page."""
+"""Building a database from files, in a worker."""
 
 import math
 import time
 from collections.abc import Iterator
-from functools import lru_cache
 from pathlib import Path
 
-from docsr_cli.batch.operations import DatabaseFile
 from docsr_cli.batch.plan import Document
 from docsr_cli.batch.records import Record
-from docsr_cli.files.database import load_builtin, load_database, write_database
+from docsr_cli.files.database import load_builtin, write_database
 from docsr_cli.files.failures import FileError, about
 from docsr_cli.files.reading import check_size, read_headers, read_page
 from docsr_cli.files.stamp import Stamp, seal
 from docsr_cli.finish.transparency import on_white
 from docsr_cli.image.grid import Plane
 from docsr_cli.image.tiling import Workers
-from docsr_cli.patches.database import Database
 from docsr_cli.settings import Scanner
-
-
-@lru_cache(maxsize=1)
-def loaded(database: DatabaseFile) -> Database:
-    return load_database(database.path)
-
-
-def stored_scanner(database: DatabaseFile) -> Scanner:
-    """What the database was built for. Loading it also shows, before any page is begun, that it is sound."""
-    return loaded(database).scanner
 
 
 def build(

@@ -4,6 +4,7 @@ import json
 import math
 from pathlib import Path
 
+from docsr_cli.batch.operations import Operation
 from docsr_cli.files.database import load_builtin, load_database
 from docsr_cli.files.failures import about
 from docsr_cli.files.formats import FORMATS, first_bytes
@@ -12,6 +13,7 @@ from docsr_cli.files.stamp import read_stamp
 from docsr_cli.finish.transparency import on_white
 from docsr_cli.image.page import Header
 from docsr_cli.network.inspection import estimate_scanner
+from docsr_cli.settings import Scanner
 
 
 def describe_file(path: Path, max_pixels: int) -> list[dict[str, object]]:
@@ -34,10 +36,11 @@ def _describe_page(header: Header, max_pixels: int) -> dict[str, object]:
     page = read_page(header)
     with about(header.path, header.page):
         estimate = estimate_scanner(on_white(page), load_builtin().network)
+    resolution = Operation(Scanner()).resolution(page)
     return properties | {
         "width": page.size[0],
         "height": page.size[1],
-        "dpi": page.dpi and [round(dpi, 2) for dpi in page.dpi],
+        "dpi": resolution and [round(dpi, 2) for dpi in resolution],
         "colour": page.colour,
         "bits": page.bits,
         "alpha": page.alpha is not None,

@@ -4,31 +4,23 @@ Each worker is a `ProcessPoolExecutor` of one process, so that its death breaks 
 """
 
 import multiprocessing
-import os
 import sys
 import threading
+from collections.abc import Callable
 from concurrent.futures import BrokenExecutor, Future, ProcessPoolExecutor, ThreadPoolExecutor, wait
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 from queue import LifoQueue
-from typing import Any, Protocol
+from typing import Protocol
 
 from docsr_cli.batch import worker
-from docsr_cli.batch.worker import SHARE, THREADS, Task
+from docsr_cli.batch.worker import SHARE, THREADS
 from docsr_cli.errors import DocsrError
 from docsr_cli.settings import memory_limit, usable_cores
 
 MOST_SLOTS = 400  # each document under way has a thread, and holds up to two locks
 WORKER_BYTES = 700 * 2**20  # what a worker needs for an ordinary page; under a memory limit, fewer run at once
-WORKER_ENVIRONMENT = {
-    # The core brings its own threads, so that --jobs is the whole budget.
-    **{f"{library}_NUM_THREADS": "1" for library in ("OMP", "OPENBLAS", "MKL")},
-    "OMP_THREAD_LIMIT": "1",  # Tesseract's threads spin while they wait, which takes minutes on a busy machine
-    "VECLIB_MAXIMUM_THREADS": "1",
-    "OPENCV_FOR_THREADS_NUM": "1",
-    "PYTHONSAFEPATH": "1",  # or a signal.py in the user's folder would stand in for Python's
-    "PYTHONWARNINGS": "ignore",
-}
 
 
 class WorkerLost(DocsrError):
@@ -43,8 +35,8 @@ class Pool(Protocol):
     cores: int
     slots: int  # how many tasks keep it busy
 
-    def submit(self, function: str, *arguments: Any) -> Future[Any]:
-        """Call a function of this package, named as `module.function` so that only workers import it."""
+    def submit[**P, Value](self, task: Callable[P, Value], *args: P.args, **kwargs: P.kwargs) -> Future[Value]:
+        """Call a function in a worker. It and its arguments are pickled."""
 
     def poll(self) -> float:
         """The summed finished shares of the running tasks. It raises if the pool cannot go on."""
@@ -53,9 +45,9 @@ class Pool(Protocol):
         """Stop at once, whatever is running."""
 
 
-def call(pool: Pool, function: str, *arguments: Any) -> Any:
+def call[**P, Value](pool: Pool, task: Callable[P, Value], *args: P.args, **kwargs: P.kwargs) -> Value:
     """The value of one task, for the main thread, which has to keep polling."""
-    future = pool.submit(function, *arguments)
+    future = pool.submit(task, *args, **kwargs)
     while not wait([future], timeout=0.1).done:
         pool.poll()
     return future.result()
@@ -77,14 +69,14 @@ class WorkerProcess:
         self._executor: ProcessPoolExecutor | None = None
         self._lock, self._is_closed = threading.Lock(), False
 
-    def submit(self, task: Task, folder: Path) -> Future[Any]:
+    def submit[Value](self, task: Callable[[], Value], folder: Path) -> Future[Value]:
         with self._lock:
             if self._is_closed:
                 raise Stopped
             self._executor = self._executor or self._start()
             return self._executor.submit(worker.serve, task, folder)
 
-    def run(self, task: Task, folder: Path) -> Any:
+    def run[Value](self, task: Callable[[], Value], folder: Path) -> Value:
         try:
             return self.submit(task, folder).result()
         except BrokenExecutor:
@@ -104,7 +96,6 @@ class WorkerProcess:
 
     def _start(self) -> ProcessPoolExecutor:
         """A fork spares a second interpreter's start, but is safe only while this process has no other thread."""
-        os.environ.update(WORKER_ENVIRONMENT)
         can_fork = sys.platform == "linux" and threading.active_count() == 1 and "numpy" not in sys.modules
         context = multiprocessing.get_context("fork" if can_fork else "spawn")
         executor = ProcessPoolExecutor(1, context, worker.begin, (self.gauges,))
@@ -118,20 +109,20 @@ class WorkerProcess:
 class LocalPool:
     """Workers on this machine. They share its cores, so that a page takes up those that no other needs."""
 
-    def __init__(self, jobs: int | None) -> None:
+    def __init__(self, jobs: int | None, preload: Callable[[], object] = bool) -> None:
         self.cores, count = jobs or usable_cores(), jobs or default_workers()
         self.slots = min(count + (count > 1), MOST_SLOTS)
         self._workers = [WorkerProcess() for _ in range(count)]
         self._idle: LifoQueue[WorkerProcess] = LifoQueue()
         for process in reversed(self._workers):
             self._idle.put(process)
-        self._workers[0].submit(("worker.preload", ()), Path.cwd())
+        self._workers[0].submit(preload, Path.cwd())
         self._threads = ThreadPoolExecutor(count)
         self._turn, self._counting, self._unfinished = threading.Lock(), threading.Lock(), 0
 
-    def submit(self, function: str, *arguments: Any) -> Future[Any]:
+    def submit[**P, Value](self, task: Callable[P, Value], *args: P.args, **kwargs: P.kwargs) -> Future[Value]:
         self._count(+1)
-        return self._threads.submit(self._run, (function, arguments))
+        return self._threads.submit(self._run, partial(task, *args, **kwargs))
 
     def poll(self) -> float:
         return sum(process.gauges[SHARE] for process in self._workers)
@@ -140,7 +131,7 @@ class LocalPool:
         for process in self._workers:
             process.close()
 
-    def _run(self, task: Task) -> Any:
+    def _run[Value](self, task: Callable[[], Value]) -> Value:
         """A task that loses its worker runs once more with nothing beside it, in case memory ran out."""
         try:
             with suppress(WorkerLost):
@@ -149,7 +140,7 @@ class LocalPool:
         finally:
             self._count(-1)
 
-    def _run_holding(self, count: int, task: Task) -> Any:
+    def _run_holding[Value](self, count: int, task: Callable[[], Value]) -> Value:
         with self._turn:
             held = [self._idle.get() for _ in range(count)]
         try:

@@ -5,6 +5,7 @@ The parent process imports this, so the numerical core is imported only when an 
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import lru_cache
 from pathlib import Path
 from typing import TYPE_CHECKING, ClassVar
 
@@ -17,6 +18,7 @@ if TYPE_CHECKING:
     from docsr_cli.image.grid import Plane
     from docsr_cli.image.result import Result
     from docsr_cli.image.tiling import Workers
+    from docsr_cli.patches.database import Database
 
 DPI_TOLERANCE = 0.998  # page boxes are rounded, so a 300 dpi scan in a PDF often measures 299.7
 PLACEHOLDER_DPI = (72, 96)  # what cameras and screens write when they know no resolution
@@ -42,6 +44,17 @@ class DatabaseFile:
     def __str__(self) -> str:
         return self.content
 
+    def load(self) -> Database:
+        """A worker keeps it for its next page."""
+        return _load_database(self)
+
+
+@lru_cache(maxsize=1)
+def _load_database(file: DatabaseFile) -> Database:
+    from docsr_cli.files.database import load_database
+
+    return load_database(file.path)
+
 
 @dataclass(frozen=True)
 class Operation:
@@ -59,6 +72,15 @@ class Operation:
     def geometry(self, scan: Header | Page) -> Geometry:
         """Asked of a header, to refuse a file before any work, and again of the decoded page."""
         raise NotImplementedError
+
+    def resolution(self, scan: Header | Page) -> Dpi | None:
+        """The scan's own, unless that is a placeholder which its letters contradict."""
+        if scan.dpi and _is_placeholder(scan.dpi) and isinstance(scan, Page):
+            from docsr_cli.finish.sizing import contradicts
+            from docsr_cli.finish.transparency import on_white
+
+            return None if contradicts(on_white(scan), scan.dpi[1]) else scan.dpi
+        return scan.dpi
 
     def apply(
         self, frames: Sequence[Page], geometry: Geometry, rescan: int, workers: Workers
@@ -79,11 +101,14 @@ class UpscaleSingle(Operation):
     name = "upscale-single"
 
     def geometry(self, scan: Header | Page) -> Geometry:
-        (width, height), scale, start = scan.size, self.scanner.scale, self._resolution(scan)
+        (width, height), scale, start = scan.size, self.scanner.scale, self.resolution(scan)
         if self.dpi is None:
             scale = scale or _readable_scale(scan)
             dpi = start and (start[0] * scale, start[1] * scale)
             return Geometry(scale, (width * scale, height * scale), dpi, width * height * scale**2)
+        if start is None and scan.dpi:
+            cause = f"its letters are too large for the {scan.dpi[1]:.0f} dpi that it states"
+            raise DocsrError(f"{cause}, so its resolution is unknown; {WITHOUT_DPI}")
         if start is None:
             raise DocsrError(f"its resolution is unknown, so --dpi has no start; {WITHOUT_DPI}")
         needed = DPI_TOLERANCE * self.dpi / min(start)
@@ -93,20 +118,10 @@ class UpscaleSingle(Operation):
         size = max(round(width * self.dpi / start[0]), 1), max(round(height * self.dpi / start[1]), 1)
         return Geometry(scale, size, (self.dpi, self.dpi), max(width * height * scale**2, size[0] * size[1]))
 
-    def _resolution(self, scan: Header | Page) -> Dpi | None:
-        """The scan's own, unless it has none or only a placeholder."""
-        if scan.dpi and not (round(scan.dpi[0]) == round(scan.dpi[1]) in PLACEHOLDER_DPI):
-            return scan.dpi
-        if self.assume_dpi:
+    def resolution(self, scan: Header | Page) -> Dpi | None:
+        if self.assume_dpi and (not scan.dpi or _is_placeholder(scan.dpi)):
             return self.assume_dpi, self.assume_dpi
-        if self.dpi and scan.dpi and isinstance(scan, Page):
-            from docsr_cli.finish.sizing import contradicts
-            from docsr_cli.finish.transparency import on_white
-
-            if contradicts(on_white(scan), scan.dpi[1]):
-                cause = f"its letters are too large for the {scan.dpi[1]:.0f} dpi that it states"
-                raise DocsrError(f"{cause}, so its resolution is unknown; {WITHOUT_DPI}")
-        return scan.dpi
+        return super().resolution(scan)
 
     def apply(self, frames: Sequence[Page], geometry: Geometry, rescan: int, workers: Workers) -> tuple[Page, Result]:
         from docsr_cli.finish.inking import inked
@@ -120,11 +135,15 @@ class UpscaleSingle(Operation):
         return replace(page, pixels=result.pixels), result
 
     def _upscale(self, scans: list[Plane], scanner: Scanner, workers: Workers) -> Result:
-        from docsr_cli.batch.databases import load_builtin, loaded
+        from docsr_cli.files.database import load_builtin
         from docsr_cli.single.upscale import upscale_single
 
-        db = loaded(self.db) if self.db else None
+        db = self.db.load() if self.db else None
         return upscale_single(scans[0], load_builtin(), db, scanner=scanner, method=self.method, workers=workers)
+
+
+def _is_placeholder(dpi: Dpi) -> bool:
+    return round(dpi[0]) == round(dpi[1]) in PLACEHOLDER_DPI
 
 
 def _readable_scale(scan: Header | Page) -> int:
@@ -153,10 +172,10 @@ class UpscaleMulti(UpscaleSingle):
         return [tuple(files[0])] if len(files) == 1 else list(zip(*files, strict=True))
 
     def _upscale(self, scans: list[Plane], scanner: Scanner, workers: Workers) -> Result:
-        from docsr_cli.batch.databases import load_builtin, loaded
+        from docsr_cli.files.database import load_builtin
         from docsr_cli.multi.upscale import upscale_multi
 
-        db = loaded(self.db) if self.db else None
+        db = self.db.load() if self.db else None
         return upscale_multi(
             scans, load_builtin(), db, scanner=scanner, method=self.method, patch_size=self.patch_size, workers=workers
         )
@@ -172,7 +191,7 @@ class Degrade(Operation):
 
     def geometry(self, scan: Header | Page) -> Geometry:
         (width, height), scale = scan.size, self.scanner.scale or 1
-        dpi = scan.dpi and (scan.dpi[0] / scale, scan.dpi[1] / scale)
+        dpi = (start := self.resolution(scan)) and (start[0] / scale, start[1] / scale)
         return Geometry(scale, (width // scale, height // scale), dpi, width * height)
 
     def apply(self, frames: Sequence[Page], geometry: Geometry, rescan: int, workers: Workers) -> tuple[Page, None]:

@@ -4,7 +4,7 @@ import time
 from dataclasses import replace
 from pathlib import Path
 
-from docsr_cli.batch.checkpoint import PageResult
+from docsr_cli.batch.checkpoint import PageResult, renew
 from docsr_cli.batch.operations import Geometry
 from docsr_cli.batch.pagination import PageTask
 from docsr_cli.batch.pipeline import Finishing, Pipeline
@@ -30,6 +30,8 @@ UNMOVED_PX = 0.05
 def process_page(task: PageTask, pipeline: Pipeline, folder: Path, workers: Workers) -> PageResult:
     """Leave the finished page in `folder`, compressed for its format."""
     started = time.monotonic()
+    with about(task.output):
+        renew(folder)
     with about(task.name, task.header.page):
         frames, geometry = read_frames(task, pipeline)
         scan = page = frames[0]
@@ -50,6 +52,9 @@ def process_page(task: PageTask, pipeline: Pipeline, folder: Path, workers: Work
         encoded = _encoded(page, task, pipeline.finishing, folder / "page", is_unchanged)
     if task.format == "pdf" and not task.in_place and not page.dpi:
         note = "its resolution is unknown, so the PDF page is laid out at 300 dpi"
+        record = replace(record, notes=(*record.notes, note))
+    elif scan.dpi and not page.dpi and not task.in_place:
+        note = f"its letters are too large for the {scan.dpi[1]:.0f} dpi that it states, so the output states none"
         record = replace(record, notes=(*record.notes, note))
     return PageResult(encoded, replace(record, seconds=time.monotonic() - started))
 
@@ -120,7 +125,6 @@ def _encoded(page: Page, task: PageTask, finishing: Finishing, path: Path, is_un
     header = task.header
     if is_unchanged and task.in_place:
         return None
-    path.parent.mkdir(exist_ok=True)
     copied = copy_encoded(page, task.format, path, source=header) if is_unchanged else None
     return copied or encode(
         page, task.format, path, source=header, quality=finishing.quality, compact=finishing.compact

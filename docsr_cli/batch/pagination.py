@@ -12,6 +12,7 @@ from docsr_cli.batch.records import Record
 from docsr_cli.batch.selection import PageRanges
 from docsr_cli.files.failures import FileError, about
 from docsr_cli.files.formats import FORMATS
+from docsr_cli.files.paths import version_of
 from docsr_cli.files.reading import check_size, read_headers
 from docsr_cli.image.page import Header
 
@@ -48,6 +49,7 @@ class SourcePage:
 class Contents:
     pages: list[SourcePage]
     tasks: list[PageTask]
+    is_whole: bool = True  # --pages leaves none out
 
     def page_records(self, document: Document, of_tasks: list[Record]) -> list[Record]:
         """A record for each page. Of several images on one, the largest speaks for it."""
@@ -70,7 +72,10 @@ def paginate(document: Document, pipeline: Pipeline) -> Contents:
         contents = _paginate_member(member, pipeline)
         whole.tasks.extend(replace(task, position=len(whole.pages) + task.position) for task in contents.tasks)
         whole.pages.extend(contents.pages)
-    return whole
+    if not document.pages:
+        return whole
+    headers = (header for path in document.inputs for header in _headers(path, document.format == "pdf"))
+    return replace(whole, is_whole=all(header.page in document.pages for header in headers))
 
 
 def page_numbers(document: Document, pipeline: Pipeline) -> list[int]:
@@ -99,9 +104,7 @@ def _selected(path: Path, pages: PageRanges | None, in_place: bool) -> list[Head
 
 
 def _headers(path: Path, in_place: bool) -> list[Header]:
-    with about(path):
-        status = path.stat()
-    return _headers_of_version(path, in_place, (status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns))
+    return _headers_of_version(path, in_place, version_of(path))
 
 
 @lru_cache(maxsize=4)

@@ -2,19 +2,20 @@
 
 import os
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import cache, cached_property
 from pathlib import Path
 
-from docsr_cli.batch.references import References
 from docsr_cli.batch.selection import PageRanges
 from docsr_cli.errors import UsageError
 from docsr_cli.files.failures import FileError
-from docsr_cli.files.finding import find_scans, natural_key
+from docsr_cli.files.finding import References, find_own_outputs, find_scans, natural_key
 from docsr_cli.files.formats import FORMATS, format_by_content, format_by_suffix
 from docsr_cli.files.paths import Identity, identity, is_file, is_folder, suffix_of
+
+ROOMY_FORMATS = ("png", "tiff")  # the second holds everything
 
 
 @dataclass(frozen=True)
@@ -52,6 +53,7 @@ class Document:
     reference: Path | None = None
     pages: PageRanges | None = None  # of each input
     joined: tuple[Document, ...] = ()  # under --join, what would otherwise have been files of their own
+    other_formats: tuple[str, ...] = ()  # to try in turn if `format`, which nobody asked for, cannot hold the result
 
     @property
     def name(self) -> Path:
@@ -60,6 +62,9 @@ class Document:
     @property
     def members(self) -> tuple[Document, ...]:
         return self.joined or (self,)
+
+    def in_format(self, kind: str) -> Document:
+        return replace(self, format=kind, output=self.output.with_suffix(FORMATS[kind].suffixes[0]))
 
     @cached_property
     def references(self) -> dict[Path, Path | None]:
@@ -73,9 +78,7 @@ class Plan:
     failures: list[FileError] = field(default_factory=list)  # inputs that failed before they became documents
     passed_over: Counter[str] = field(default_factory=Counter)  # the folders' other files, by suffix
     also_read: list[Path] = field(default_factory=list)
-    stdin: Path | None = None  # the files that stand for pipes
-    stdout: Path | None = None
-    prints_to_stderr: bool = False
+    own_outputs: int = 0  # found in the folders, and passed over
 
 
 @dataclass(frozen=True)
@@ -89,10 +92,10 @@ class _Item:
 def plan_files(paths: Sequence[Path], target: Target, reference: Path | None = None, frames: int = 0) -> Plan:
     """An output for each file, and folders mirrored. `degrade` asks for one or more `frames` of each."""
     plan, items = Plan(), []
+    folders = _find_scans(paths, target, plan)
     for path in dict.fromkeys(paths):
-        if path.is_dir():
-            _refuse_same_folder(path, target)
-            items += [_Item((scan,), (scan,), scan.relative_to(path), True) for scan in _scans(path, target, plan)]
+        if path in folders:
+            items += [_Item((scan,), (scan,), scan.relative_to(path), True) for scan in folders[path]]
         else:
             items.append(_Item((path,), (path,), Path(path.name), len(paths) > 1))
     for item, document in _documents(items, target, reference, plan):
@@ -103,14 +106,16 @@ def plan_files(paths: Sequence[Path], target: Target, reference: Path | None = N
 def plan_frames(paths: Sequence[Path], target: Target, reference: Path | None = None) -> Plan:
     """One output for the files given, or one for each folder that holds frames."""
     plan, items = Plan(), []
-    if not any(path.is_dir() for path in paths):
+    folders = _find_scans(paths, target, plan)
+    if not folders:
         items.append(_Item(tuple(paths), tuple(paths), Path(paths[0].name), False))
     elif any(path.is_file() for path in paths):
         raise UsageError("the inputs mix files and folders; give the frames of one page, or only folders")
     else:
-        for path in dict.fromkeys(paths):
-            _refuse_same_folder(path, target)
-            items += _frame_folders(path, _scans(path, target, plan), len(paths) > 1)
+        missing = (path for path in paths if path not in folders)
+        plan.failures += [FileError(path, "no folder can be found there; check the path") for path in missing]
+        for path, scans in folders.items():
+            items += _frame_folders(path, scans, len(paths) > 1)
     plan.documents = [document for _, document in _documents(items, target, reference, plan)]
     return _joined(plan, paths, target) if target.join else plan
 
@@ -120,7 +125,8 @@ def plan_database(paths: Sequence[Path], output: Path) -> Plan:
     plan, target = Plan(), Target(str(output))
     if is_folder(output) or str(output) == "-":
         raise UsageError(f"{output} is a folder or a pipe; name the database's file, such as -o book.npz")
-    scans = [scan for path in paths for scan in (_scans(path, target, plan) if path.is_dir() else [path])]
+    folders = _find_scans(paths, target, plan)
+    scans = [scan for path in paths for scan in folders.get(path, [path])]
     if not plan.failures:
         plan.documents.append(Document(tuple(paths), tuple(dict.fromkeys(scans)), output, "npz"))
     return plan
@@ -139,27 +145,26 @@ def split_pages(document: Document, numbers: Sequence[int]) -> list[Document]:
     ]
 
 
-def check_writes(plan: Plan, *, also_written: Iterable[Path] = ()) -> None:
-    """Refuse a plan that writes one file twice, or writes to a file that it reads."""
-    read = [
-        *plan.also_read,
-        *(path for document in plan.documents for path in (*document.inputs, *document.references.values()) if path),
-    ]
-    protected = {key: path for path in read if (key := _identity_if_known(path))}
-    real_folder = cache(os.path.realpath)
-    makers: dict[tuple[str, str], Path] = {}
-    for output, source in [(document.output, document.name) for document in plan.documents] + [
-        (path, path) for path in also_written
-    ]:
-        if (key := _identity_if_known(output)) in protected:
-            raise UsageError(f"{output} would be written, but it is the input {protected[key]}; choose another name")
-        place = real_folder(output.parent), output.name
-        if place in makers:
+class OutputNames:
+    """Refuses to write one file twice, or to write to a file that the plan reads."""
+
+    def __init__(self, plan: Plan) -> None:
+        read = (path for one in plan.documents for path in (*one.inputs, *one.references.values()) if path)
+        self._read = {key: path for path in (*plan.also_read, *read) if (key := _identity_if_known(path))}
+        self._real_folder = cache(os.path.realpath)
+        self._makers: dict[str, list[Path]] = {}
+        for document in plan.documents:
+            self.reserve(document.output, document.name)
+
+    def reserve(self, output: Path, source: Path) -> None:
+        if (key := _identity_if_known(output)) in self._read:
+            raise UsageError(f"{output} would be written, but it is the input {self._read[key]}; choose another name")
+        place, own = os.path.normcase(Path(self._real_folder(output.parent), output.name)), [source]
+        if (first := self._makers.setdefault(place, own)) is not own:
             raise UsageError(
-                f"{makers[place]} and {source} would both be written to {output}; "
+                f"{first[0]} and {source} would both be written to {output}; "
                 "rename one of them, or give them different output folders"
             )
-        makers[place] = source
 
 
 def _identity_if_known(path: Path) -> Identity | None:
@@ -183,18 +188,21 @@ def _joined(plan: Plan, paths: Sequence[Path], target: Target) -> Plan:
     return replace(plan, documents=[replace(whole, joined=members)])
 
 
-def _scans(folder: Path, target: Target, plan: Plan) -> list[Path]:
-    found = find_scans(folder, without=target.path)
-    plan.failures += found.unreadable
-    plan.passed_over += found.passed_over
-    if not found.scans and not found.unreadable:
-        plan.failures.append(FileError(folder, "the folder holds no images or PDFs; check the path"))
-    return found.scans
-
-
-def _refuse_same_folder(folder: Path, target: Target) -> None:
-    if _identity_if_known(folder) == (identity(target.path) or ()):
-        raise UsageError(f"{folder} is both the input and the output; give -o another folder")
+def _find_scans(paths: Sequence[Path], target: Target, plan: Plan) -> dict[Path, list[Path]]:
+    """The scans in each input that is a folder. One that cannot be looked at fails when it is read as a file."""
+    folders = {}
+    for folder in filter(Path.is_dir, dict.fromkeys(paths)):
+        if identity(folder) == identity(target.path):
+            raise UsageError(f"{folder} is both the input and the output; give -o another folder")
+        found = find_scans(folder, without=target.path)
+        plan.failures += found.unreadable
+        plan.passed_over += found.passed_over
+        if not found.scans and not found.unreadable:
+            plan.failures.append(FileError(folder, "the folder holds no images or PDFs; check the path"))
+        folders[folder] = found.scans
+    own = find_own_outputs([scan for scans in folders.values() for scan in scans], paths) - set(paths)
+    plan.own_outputs = len(own)
+    return {folder: [scan for scan in scans if scan not in own] for folder, scans in folders.items()}
 
 
 def _frame_folders(root: Path, scans: list[Path], in_batch: bool) -> list[_Item]:
@@ -223,7 +231,10 @@ def _documents(
         except FileError as error:
             plan.failures.append(error)
         else:
-            yield item, Document(item.sources, item.inputs, output, kind, (), references.find(item.name), target.pages)
+            is_asked_for = target.format or output == target.path
+            others = () if is_asked_for else tuple(other for other in ROOMY_FORMATS if other != kind)
+            document = Document(item.sources, item.inputs, output, kind, (), references.find(item.name), target.pages)
+            yield item, replace(document, other_formats=others)
 
 
 def _output(item: _Item, target: Target) -> tuple[Path, str]:

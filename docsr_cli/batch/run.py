@@ -1,154 +1,158 @@
-"""A run, in the parent process: each document is skipped or drafted, given its name, and checked."""
+"""One document's way, in the parent process: it is skipped, or drafted page by page and given its name."""
 
+import errno
 import os
 import threading
-import time
-from collections.abc import Callable, Generator, Iterable, Mapping
-from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
+from collections.abc import Callable, Generator, Mapping
+from concurrent.futures import FIRST_COMPLETED, Future, wait
 from contextlib import closing, nullcontext
 from dataclasses import dataclass, field, replace
-from functools import lru_cache
-from itertools import islice
+from functools import partial
 from pathlib import Path
-from typing import Any, Protocol
 
-from docsr_cli.batch import checkpoint
-from docsr_cli.batch.executor import MOST_SLOTS, Pool
-from docsr_cli.batch.pagination import Contents
+from docsr_cli.batch import checkpoint, tasks
+from docsr_cli.batch.executor import Pool
+from docsr_cli.batch.pagination import Contents, paginate
 from docsr_cli.batch.pipeline import Pipeline, assignments
 from docsr_cli.batch.plan import Document
-from docsr_cli.batch.records import Record, failure_record
+from docsr_cli.batch.records import Record, recall
 from docsr_cli.errors import DocsrError
 from docsr_cli.files.failures import FileError, about
-from docsr_cli.files.paths import exists, is_file
+from docsr_cli.files.paths import exists, is_file, is_folder
 from docsr_cli.files.staging import publish, staging
-from docsr_cli.files.stamp import Stamp, content_hash, read_stamp, source_hash
+from docsr_cli.files.stamp import Stamp, content_hash, origin_of, read_stamp, source_hash
 
 
-class Progress(Protocol):
-    """Any thread may call it."""
+class Progress:
+    """Who is told how a run goes; this one does not listen. Any thread may call it."""
+
+    def planned(self, files: int) -> None: ...
 
     def begun(self, document: Document, pages: int, finished_before: int) -> None: ...
 
     def page_finished(self, document: Document) -> None: ...
 
-    def under_way(self, pages: float) -> None: ...
+    def under_way(self, pages: float, cores: int) -> None: ...
 
 
 @dataclass(frozen=True)
 class Run:
-    """What the documents of one command share."""
+    """What the documents of one job share."""
 
     pool: Pool
     progress: Progress
     overwrite: bool
     turn: threading.Lock = field(default_factory=threading.Lock)  # documents hand in their pages one after another
-    content_hash: Callable[..., str] = field(default_factory=lambda: lru_cache(8)(content_hash))  # once for --split
 
-    def map[Key](self, function: str, calls: Mapping[Key, tuple[Any, ...]]) -> Generator[tuple[Key, Any]]:
-        """Each call's value as it ends, with few under way. After a failure, none is left running."""
-        running: dict[Future[Any], Key] = {}
+    def map[Key, Value](self, calls: Mapping[Key, Callable[[], Value]]) -> Generator[tuple[Key, Value]]:
+        """Each call's value as it ends, with few under way. A failure is raised once those have ended too."""
+        running: dict[Future[Value], Key] = {}
+        failures: list[BaseException] = []
 
-        def down_to(count: int) -> Generator[tuple[Key, Any]]:
+        def down_to(count: int) -> Generator[tuple[Key, Value]]:
             while len(running) > count:
                 for ended in wait(running, return_when=FIRST_COMPLETED).done:
-                    yield running.pop(ended), ended.result()
+                    key = running.pop(ended)
+                    if failure := ended.exception():
+                        failures.append(failure)
+                    else:
+                        yield key, ended.result()
 
         try:
             with self.turn:
-                for key, arguments in calls.items():
+                for key, call in calls.items():
                     yield from down_to(self.pool.slots - 1)
-                    running[self.pool.submit(function, *arguments)] = key
+                    if failures:
+                        break
+                    running[self.pool.submit(call)] = key
             yield from down_to(0)
         finally:
             wait(running)
+        if failures:
+            raise failures[0]
 
 
-type Step = Callable[[Document, Run], list[Record]]
 type Drafter = Callable[[Document, Stamp, Path, Run], list[Record]]
-
-
-def run_documents(documents: Iterable[Document], step: Step, run: Run) -> Generator[tuple[Document, list[Record]]]:
-    """Each document's records, as it ends. A thread follows each of the few that are under way."""
-    upcoming = iter(documents)
-    running: dict[Future[list[Record]], Document] = {}
-    with ThreadPoolExecutor(MOST_SLOTS) as threads:
-        try:
-            while True:
-                for document in islice(upcoming, max(run.pool.slots - len(running), 0)):
-                    running[threads.submit(_failing_alone, step, document, run)] = document
-                if not running:
-                    return
-                for ended in wait(running, timeout=0.1, return_when=FIRST_COMPLETED).done:
-                    yield running.pop(ended), ended.result()
-                run.progress.under_way(run.pool.poll())
-        except BaseException:
-            run.pool.close()  # first, so that nothing writes into the folders that the threads now remove
-            raise
 
 
 def update(document: Document, run: Run, settings: str, draft_file: Drafter) -> list[Record]:
     """Make the output, whole or not at all, unless it is up to date."""
-    output, stamp = document.output, wanted_stamp(document, settings, run)
+    output, hashes = document.output, {path: content_hash([path]) for path in document.inputs}
+    stamp = wanted_stamp(document, settings)
     with about(output):
         if current := current_stamp(output, stamp, run.overwrite):
             os.utime(output)
             checkpoint.discard(output)
             return skipped_records(document, current)
+    checkpoint.discard_outdated(output, stamp)
     with staging(output) as draft:
-        records = draft_file(document, stamp, draft, run)
+        try:
+            records = draft_file(document, stamp, draft, run)
+        except DocsrError:
+            _check_unchanged(hashes)  # a file that is being saved looks damaged
+            raise
+        _check_unchanged(hashes)
         with about(output):
             current_stamp(output, stamp, run.overwrite)  # somebody may have put a file there in the meantime
-        publish(draft, output)
+        publish(draft, output, document.inputs)
+    checkpoint.discard(output)
     return records
 
 
 def draft_pages(pipeline: Pipeline, document: Document, stamp: Stamp, draft: Path, run: Run) -> list[Record]:
-    """Have each page made, unless a stopped run has left it finished, and then have them joined."""
-    contents: Contents = run.pool.submit("pagination.paginate", document, pipeline).result()
+    """Have each page made, unless an earlier run has left it finished, and then have them joined."""
+    hashes = {path: content_hash([path]) for path in document.inputs}
+    contents = _paginate(document, pipeline, run)
     resumable = checkpoint.checkpoint(document.output, stamp) if len(contents.tasks) > 1 else nullcontext()
     with resumable as kept:
-        folders = [(kept or draft.parent) / str(index) for index in range(len(contents.tasks))]
-        results = {folder: result for folder in folders if (result := checkpoint.load(folder))}
-        run.progress.begun(document, len(folders), len(results))
-        pending = {
-            folder: (task, pipeline, folder)
-            for task, folder in zip(contents.tasks, folders, strict=True)
-            if folder not in results
-        }
-        with closing(run.map("page.process_page", pending)) as finished:
+        work = {(kept or draft.parent) / str(index): task for index, task in enumerate(contents.tasks)}
+        results = {folder: result for folder in work if (result := checkpoint.load(folder))}
+        run.progress.begun(document, len(work), len(results))
+        pending = {folder: partial(tasks.process_page, work[folder], pipeline, folder) for folder in work}
+        with closing(run.map({folder: call for folder, call in pending.items() if folder not in results})) as finished:
             for folder, result in finished:
+                _check_unchanged({header.path: hashes[header.path] for header in work[folder].frames})
                 results[folder] = result
                 if kept:
                     checkpoint.save(result, folder)
                 run.progress.page_finished(document)
-        in_order = [results[folder] for folder in folders]
-        return run.pool.submit("assembly.assemble", document, contents, in_order, pipeline, stamp, draft).result()
+        in_order = [results[folder] for folder in work]
+        return run.pool.submit(tasks.assemble, document, contents, in_order, pipeline, stamp, draft).result()
+
+
+def rehearse(document: Document, run: Run, pipeline: Pipeline) -> list[Record]:
+    """--dry-run: the same decisions as a run, and nothing written."""
+    stamp = wanted_stamp(document, pipeline.settings)
+    with about(document.output):
+        if current := current_stamp(document.output, stamp, run.overwrite):
+            return skipped_records(document, current)
+        _check_writable(document.output)
+    contents = _paginate(document, pipeline, run)
+    run.progress.begun(document, len(contents.tasks), 0)
+    calls = {index: partial(tasks.preview_page, task, pipeline) for index, task in enumerate(contents.tasks)}
+    records = {}
+    for index, record in run.map(calls):
+        records[index] = record
+        run.progress.page_finished(document)
+    return contents.page_records(document, [records[index] for index in calls])
 
 
 def skipped_records(document: Document, stamp: Stamp) -> list[Record]:
-    """What the stamp remembers of each page, numbered as in the output."""
+    """What the stamp remembers of each page."""
+    names = [member.name for member in document.members]
     skipped = Record(document.name, document.output, None, "skipped")
-    pages = enumerate(zip(stamp.fits, stamp.legibility, strict=True), 1)
-    return [
-        replace(skipped, page=page, fit_rmse=fit, legibility=legibility, cause=cause)
-        for page, (fit, (legibility, cause)) in pages
-    ] or [skipped]
+    return [recall(page, names, skipped) for page in stamp.pages] or [skipped]
 
 
-def with_sources(records: list[Record], document: Document, pipeline: Pipeline, run: Run) -> list[Record]:
-    """A stamp does not say which input and page each of its pages came from, so skipped ones are looked up."""
-    if not (document.pages or document.joined) or any(record.status != "skipped" for record in records):
-        return records
-    pages = run.pool.submit("pagination.paginate", document, pipeline).result().pages
-    return [replace(record, input=page.name, page=page.number) for record, page in zip(records, pages, strict=True)]
-
-
-def wanted_stamp(document: Document, settings: str, run: Run) -> Stamp:
+def wanted_stamp(document: Document, settings: str) -> Stamp:
     """It holds everything that decides the output's bytes."""
     own = assignments({"frames": document.rescans, "pages": document.pages, "format": document.format})
-    source = source_hash(document.sources, document.output)
-    return Stamp(" ".join([settings, *own]), source, run.content_hash(document.inputs))
+    stamp = Stamp(
+        " ".join([settings, *own]), source_hash(document.sources, document.output), content_hash(document.inputs)
+    )
+    if len(document.inputs) == 1:
+        return stamp
+    return replace(stamp, origins=tuple(origin_of(path, document.output) for path in document.inputs))
 
 
 def current_stamp(output: Path, wanted: Stamp, overwrite: bool) -> Stamp | None:
@@ -158,7 +162,7 @@ def current_stamp(output: Path, wanted: Stamp, overwrite: bool) -> Stamp | None:
     if overwrite or not exists(output):
         return None
     found = read_stamp(output)
-    if found and (found.settings, found.content) == (wanted.settings, wanted.content):
+    if found and (found.settings, found.content) == (wanted.settings, wanted.content) and all(found.pages):
         return found
     if found and (found.source == wanted.source or found.content == wanted.content):
         return None
@@ -166,11 +170,26 @@ def current_stamp(output: Path, wanted: Stamp, overwrite: bool) -> Stamp | None:
     raise DocsrError(f"the file exists, and {why}; move it away, or replace it with --overwrite")
 
 
-def _failing_alone(step: Step, document: Document, run: Run) -> list[Record]:
-    """A record for each page, or one for the whole file if it fails."""
-    started = time.monotonic()
-    try:
-        return step(document, run)
-    except DocsrError as error:
-        record = failure_record(error if isinstance(error, FileError) else FileError(document.name, str(error)))
-        return [replace(record, input=document.name, output=document.output, seconds=time.monotonic() - started)]
+def _paginate(document: Document, pipeline: Pipeline, run: Run) -> Contents:
+    """The document's pages, unless they are a trial that would replace the finished book."""
+    contents = run.pool.submit(paginate, document, pipeline).result()
+    if not (contents.is_whole or run.overwrite) and exists(document.output):
+        found, count = read_stamp(document.output), len(contents.pages)
+        if found and found.is_whole and len(found.pages) > count:
+            cause = f"the file exists with all its {len(found.pages)} pages, and --pages would leave {count}"
+            raise FileError(document.output, f"{cause}; choose another -o, or replace it with --overwrite")
+    return contents
+
+
+def _check_unchanged(hashes: Mapping[Path, str]) -> None:
+    for path, before in hashes.items():
+        if content_hash([path]) != before:
+            raise FileError(path, "the file changed while docsr was reading it; run the same command again")
+
+
+def _check_writable(output: Path) -> None:
+    folder = next(parent for parent in output.absolute().parents if exists(parent))
+    if not is_folder(folder):
+        raise OSError(errno.ENOTDIR, os.strerror(errno.ENOTDIR))
+    if not os.access(folder, os.W_OK | os.X_OK):
+        raise OSError(errno.EACCES, os.strerror(errno.EACCES))

@@ -16,8 +16,8 @@ class PageRanges:
     @classmethod
     def parse(cls, text: str) -> PageRanges:
         spans = []
-        for item in text.split(","):
-            found = re.fullmatch(r"([0-9]{1,9})(?:(-)([0-9]{0,9}))?", item.strip())
+        for item in re.split(r"[,;\s]+", re.sub(r"\s*(-+|\.\.)\s*", "-", text).strip(",; ")):
+            found = re.fullmatch(r"([0-9]{1,9})(?:(-)([0-9]{0,9}))?", item)
             first = int(found[1]) if found else 0
             last = int(found[3] or END) if found and found[2] else first
             if not 1 <= first <= last:

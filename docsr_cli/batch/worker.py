@@ -2,7 +2,6 @@
 
 import ctypes
 import gc
-import inspect
 import itertools
 import multiprocessing
 import os
@@ -11,32 +10,23 @@ import sys
 import threading
 import traceback
 import warnings
-from collections.abc import Iterator, MutableSequence
+from collections.abc import Callable, Iterator, MutableSequence
 from contextlib import contextmanager
-from importlib import import_module
 from pathlib import Path
-from typing import Any
 
 from docsr_cli.errors import OUT_OF_MEMORY, DocsrError, ran_out_of_memory
 
-type Task = tuple[str, tuple[Any, ...]]  # `module.function` in this package, and its arguments
 THREADS, SHARE = range(2)  # the gauges: the threads that the parent grants, and the finished share of the task
 # glibc's M_TRIM_THRESHOLD, M_MMAP_THRESHOLD and M_ARENA_MAX: threads share one heap, which keeps this much when freed
 MALLOC_OPTIONS = {-1: 256 * 2**20, -3: 32 * 2**20, -8: 1}
-_gauges: MutableSequence[float] = [1, 0]
+gauges: MutableSequence[float] = [1, 0]
 _pages_begun = itertools.count()
 
 
-def perform(task: Task) -> Any:
-    """The function's value, or a DocsrError. A function with the parameter `workers` is given its threads."""
-    module, name = task[0].split(".")
+def perform[Value](task: Callable[[], Value]) -> Value:
+    """The task's value, or a DocsrError."""
     try:
-        function = getattr(import_module(f"{__package__}.{module}"), name)
-        if "workers" not in inspect.signature(function).parameters:
-            return function(*task[1])
-        from docsr_cli.batch.threads import GrantedWorkers
-
-        return function(*task[1], workers=GrantedWorkers.of(_gauges))
+        return task()
     except Exception as error:
         if os.environ.get("DOCSR_DEBUG"):
             traceback.print_exc()
@@ -50,9 +40,9 @@ def perform(task: Task) -> Any:
         raise DocsrError(f"{cause}; please report this, with the output under DOCSR_DEBUG=1") from None
 
 
-def begin(gauges: MutableSequence[float]) -> None:
-    global _gauges
-    _gauges = gauges
+def begin(shared: MutableSequence[float]) -> None:
+    global gauges
+    gauges = shared
     _reuse_freed_memory()
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is the parent's
     signal.signal(signal.SIGTERM, signal.SIG_DFL)
@@ -64,18 +54,17 @@ def begin(gauges: MutableSequence[float]) -> None:
     gc.set_threshold(500_000)  # by default, collecting takes a good part of the time that imports do
 
 
-def serve(task: Task, folder: Path) -> Any:
+def serve[Value](task: Callable[[], Value], folder: Path) -> Value:
     os.chdir(folder)
-    if task[0] == "page.process_page" and next(_pages_begun):
-        gc.collect()  # what the last page left in cycles
-        if not gc.get_freeze_count():
-            gc.freeze()  # the libraries' objects, so that later collections take no time
     return perform(task)
 
 
-def preload() -> None:
-    """Import what nearly every task needs, while the parent is busy with its own start."""
-    import_module(f"{__package__}.page")
+def collect_garbage() -> None:
+    """Before a page: free what the last one left in cycles."""
+    if multiprocessing.parent_process() and next(_pages_begun):
+        gc.collect()
+        if not gc.get_freeze_count():
+            gc.freeze()  # the libraries' objects, so that later collections take no time
 
 
 @contextmanager

@@ -4,14 +4,13 @@ import json
 import math
 from collections import Counter
 from dataclasses import asdict, fields, replace
-from typing import Any
 
 import click
 
+from docsr_cli.batch.jobs import Running
 from docsr_cli.batch.plan import Document, Plan
-from docsr_cli.batch.records import REPORT_ONLY, Record
-from docsr_cli.cli.options import Running
-from docsr_cli.cli.progress import PageProgress, printable
+from docsr_cli.batch.records import REPORT_ONLY, Record, printable, round_floats, summary
+from docsr_cli.cli.progress import PageProgress
 
 ALWAYS_IN_JSON = ("input", "output", "page", "status", "seconds", "fit_rmse", "legibility")
 NEVER_IN_JSON = {field.name for field in fields(Record) if field.metadata == REPORT_ONLY}
@@ -19,10 +18,10 @@ LISTED_PAGES = 20  # of those to check, at the end of a run
 
 
 class Console:
-    def __init__(self, plan: Plan, running: Running) -> None:
+    def __init__(self, running: Running, *, prints_to_stderr: bool) -> None:
         self.counts: Counter[str] = Counter()
-        self.progress = PageProgress(len(plan.documents) + len(plan.failures), running.quiet or running.dry_run)
-        self._plan, self._running = plan, running
+        self.progress = PageProgress(running.quiet or running.dry_run)
+        self._running, self._prints_to_stderr = running, prints_to_stderr
         self._to_check: list[Record] = []
         self._seconds = 0.0
 
@@ -42,16 +41,16 @@ class Console:
                 if record.error and not self._running.dry_run:
                     _tell(f"error: {record.error}")
                 if self._running.as_json:
-                    click.echo(_json_line(record), err=self._plan.prints_to_stderr)
+                    click.echo(_json_line(record), err=self._prints_to_stderr)
                 elif not record.error or record.rmse is not None or self._running.dry_run:
                     place = f"{record.output or record.input}{f', page {position}' if len(records) > 1 else ''}"
-                    click.echo(printable(f"{place}: {self._figures(record)}"), err=self._plan.prints_to_stderr)
+                    click.echo(printable(f"{place}: {self._figures(record)}"), err=self._prints_to_stderr)
 
-    def close(self) -> None:
-        self.progress.close()
-
-    def sum_up(self, cores: int) -> None:
-        if passed_over := self._plan.passed_over.most_common():
+    def sum_up(self, plan: Plan) -> None:
+        cores = self.progress.cores
+        if plan.own_outputs:
+            _tell(f"note: passed over, as docsr's own outputs of these inputs: {plan.own_outputs}")
+        if passed_over := plan.passed_over.most_common():
             kinds = ", ".join(f"{count} {suffix or 'without a suffix'}" for suffix, count in passed_over)
             _tell(f"note: passed over, as not images or PDFs: {kinds}")
         if self._running.dry_run:
@@ -84,10 +83,6 @@ class Console:
         return ", ".join(words)
 
 
-def summary(counts: Counter[str], first: str = "done") -> str:
-    return ", ".join(f"{counts[status]} {status}" for status in (first, "skipped", "failed"))
-
-
 def _tell(message: str) -> None:
     click.echo(printable(message), err=True)
 
@@ -104,12 +99,4 @@ def _json_line(record: Record) -> str:
         for name, value in asdict(record).items()
         if name in ALWAYS_IN_JSON or (name not in NEVER_IN_JSON and value not in (None, ()))
     }
-    return json.dumps(_rounded(shown), default=str)
-
-
-def _rounded(value: Any) -> Any:
-    if isinstance(value, float):
-        return round(value, 4) if math.isfinite(value) else None  # JSON has no infinity
-    if isinstance(value, dict):
-        return {name: _rounded(item) for name, item in value.items()}
-    return [_rounded(item) for item in value] if isinstance(value, tuple) else value
+    return json.dumps(round_floats(shown), default=str)

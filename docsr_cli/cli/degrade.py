@@ -1,18 +1,13 @@
 """`docsr degrade`."""
 
-from functools import partial
-from pathlib import Path
+from typing import Any
 
 import click
 
+from docsr_cli.batch.jobs import DegradeJob
 from docsr_cli.batch.operations import Degrade
-from docsr_cli.batch.pipeline import Finishing, Pipeline
-from docsr_cli.batch.plan import Target, plan_files
 from docsr_cli.cli import options
-from docsr_cli.cli.execute import execute_pages, open_pool
-from docsr_cli.cli.help import GroupedCommand
-from docsr_cli.cli.pipes import plan_with_pipes
-from docsr_cli.settings import Scanner
+from docsr_cli.cli.execute import JobCommand
 
 EPILOG = """\
 Examples:
@@ -21,7 +16,7 @@ Examples:
 """
 
 
-@click.command(Degrade.name, GroupedCommand, epilog=EPILOG, short_help="Simulate a coarse scan of a sharp page.")
+@click.command(Degrade.name, JobCommand, epilog=EPILOG, short_help="Simulate a coarse scan of a sharp page.")
 @options.inputs
 @options.target
 @options.conversion
@@ -31,20 +26,10 @@ Examples:
 )
 @click.option("--seed", type=click.IntRange(0), metavar="N", default=0, help="Picks the noise and the moves.")
 @options.running
-def degrade(
-    inputs: tuple[Path, ...],
-    target: Target,
-    finishing: Finishing,
-    scanner: Scanner,
-    frames: int,
-    seed: int,
-    running: options.Running,
-) -> None:
+def degrade(**values: Any) -> DegradeJob:
     """Simulate a coarse scan of each sharp page. Blur and noise are 0 unless given.
 
     With --frames, -o coarse.png gives coarse-1.png, coarse-2.png and so on, -o coarse.tif gives one
     multi-page file, and a folder of pages gives a subfolder for each. upscale-multi reads all three.
     """
-    plan = plan_with_pipes(partial(plan_files, frames=frames), inputs, target, running.scheduler)
-    with open_pool(running) as pool:
-        execute_pages(plan, Pipeline(Degrade(scanner.over(None), seed), finishing, running.max_pixels), pool, running)
+    return DegradeJob(**values)

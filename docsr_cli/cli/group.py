@@ -4,10 +4,10 @@ from typing import Any
 
 import click
 
+from docsr_cli.batch.records import printable
 from docsr_cli.cli.build_db import build_db
 from docsr_cli.cli.degrade import degrade
 from docsr_cli.cli.info import info
-from docsr_cli.cli.progress import printable
 from docsr_cli.cli.upscale import upscale_multi, upscale_single
 from docsr_cli.errors import DocsrError
 from docsr_cli.version import __version__

@@ -5,9 +5,9 @@ from dataclasses import fields
 import click
 
 from docsr_cli.batch.checks import Checks
+from docsr_cli.batch.jobs import Running
 from docsr_cli.batch.pipeline import Finishing
 from docsr_cli.batch.plan import Target
-from docsr_cli.cli.options import Running
 
 # An option stands under the heading of the value that it is a field of.
 HEADINGS = {Target: "Output", None: "The scan", Finishing: "Finishing", Checks: "Checking", Running: "Running"}

@@ -6,9 +6,10 @@ from pathlib import Path
 
 import click
 
+from docsr_cli.batch import tasks
 from docsr_cli.batch.executor import LocalPool, call
+from docsr_cli.batch.records import printable
 from docsr_cli.cli import options
-from docsr_cli.cli.progress import printable
 from docsr_cli.errors import DocsrError
 from docsr_cli.files.failures import about
 from docsr_cli.files.finding import find_scans
@@ -21,11 +22,11 @@ from docsr_cli.files.finding import find_scans
 def info(inputs: tuple[Path, ...], max_pixels: int, as_json: bool) -> None:
     """Describe a database, or each page of a scan: its size, dpi, and estimated blur and noise."""
     all_read = True
-    with closing(LocalPool(1)) as pool:
+    with closing(LocalPool(1, tasks.preload)) as pool:
         for path in (scan for given in inputs for scan in _files_in(given)):
             try:
                 with about(path):
-                    pages = call(pool, "description.describe_file", path, max_pixels)
+                    pages = call(pool, tasks.describe_file, path, max_pixels)
             except DocsrError as error:
                 click.echo(f"error: {printable(error)}", err=True)
                 all_read = False

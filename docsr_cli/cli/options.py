@@ -1,34 +1,25 @@
 """The options that several subcommands share. Each group reaches the command as one value."""
 
 import functools
-import math
+import os
 import re
 from collections.abc import Callable
-from dataclasses import dataclass, fields
+from dataclasses import fields
 from pathlib import Path
 from typing import Any
 
 import click
 
 from docsr_cli.batch.checks import Checks
+from docsr_cli.batch.jobs import Running
 from docsr_cli.batch.pipeline import MAX_PIXELS, Finishing
 from docsr_cli.batch.plan import Target
 from docsr_cli.batch.selection import PageRanges
+from docsr_cli.cli.spelling import QUOTES, Count, Number, Word, plain
 from docsr_cli.settings import AUTO, DEFAULT_SCALE, SCALES, Scanner
 
 type Command = Callable[..., Any]
 PATH = click.Path(path_type=Path, readable=False)
-
-
-@dataclass(frozen=True)
-class Running:
-    overwrite: bool
-    jobs: int | None
-    scheduler: str | None
-    max_pixels: int
-    as_json: bool
-    quiet: bool
-    dry_run: bool = False
 
 
 def _bundle(name: str, kind: Any, *options: Callable[[Command], Command]) -> Callable[[Command], Command]:
@@ -52,14 +43,15 @@ def together(*options: Callable[[Command], Command]) -> Callable[[Command], Comm
 
 def _taps(ctx: click.Context, param: click.Parameter, text: str | None) -> tuple[float, ...] | None:
     try:
-        return None if text is None else tuple(map(float, text.split(",")))
+        return None if text is None else tuple(map(float, plain(text).split(",")))
     except ValueError:
         raise click.BadParameter("give numbers with commas between them, such as 0.25,0.5,0.25") from None
 
 
 def _scale_or_auto(ctx: click.Context, param: click.Parameter, text: str | None) -> int | str | None:
     try:
-        return text if text is None or text == AUTO else int(text)
+        word = text and re.sub(r"^[x×]|[x×]$|[.,]0+$", "", plain(text))
+        return word if word is None or word == AUTO else int(word)
     except ValueError:
         raise click.BadParameter(f"give a whole number, or {AUTO}") from None
 
@@ -70,16 +62,12 @@ def _languages(ctx: click.Context, param: click.Parameter, text: str | None) -> 
     return text
 
 
-def finite(ctx: click.Context, param: click.Parameter, value: float | None) -> float | None:
-    if value is not None and not math.isfinite(value):
-        raise click.BadParameter("give a finite number")
-    return value
-
-
 def _named(ctx: click.Context, param: click.Parameter, text: str) -> str:
     if not text:
         raise click.BadParameter("the name is empty")
-    return text
+    if text.startswith(tuple(QUOTES)) and not Path(text).exists():
+        raise click.BadParameter("a shell does not know curly quotes; type plain ones, or ./ before such a name")
+    return os.path.expanduser(text)  # noqa: PTH111  (a shell leaves ~ alone after =, and `Path` drops a last /)
 
 
 def _paths(ctx: click.Context, param: click.Parameter, texts: tuple[str, ...]) -> tuple[Path, ...]:
@@ -95,7 +83,7 @@ inputs = click.argument("inputs", nargs=-1, required=True, callback=_paths)
 as_json = click.option("--json", "as_json", is_flag=True, help="Print the results as JSON Lines, one a page.")
 max_pixels = click.option(
     "--max-pixels",
-    type=click.IntRange(1),
+    type=Count(1),
     metavar="N",
     default=MAX_PIXELS,
     help=f"Refuse a page that would have more pixels.  [default: {MAX_PIXELS // 10**6} million]",
@@ -106,14 +94,14 @@ target = _bundle(
     output("A folder, or for one result a file, whose suffix picks the format. - is standard output."),
     click.option(
         "--format",
-        type=click.Choice(["png", "tiff", "jpeg", "pdf"], case_sensitive=False),
+        type=Word(["png", "tiff", "jpeg", "pdf"]),
         help="The format of the files in an output folder.  [default: each input's own]",
     ),
 )
 paging = together(  # further fields of the target
     click.option(
         "--pages",
-        callback=lambda ctx, param, text: None if text is None else PageRanges.parse(text),
+        callback=lambda ctx, param, text: None if text is None else PageRanges.parse(plain(text)),
         metavar="3,10-12",
         help="Only these pages of each file; only they are written.",
     ),
@@ -121,14 +109,14 @@ paging = together(  # further fields of the target
     click.option("--split", is_flag=True, help="Write a file for each page: book-0001.png."),
 )
 dry_run = click.option("--dry-run", is_flag=True, help="Write nothing: list the pages, and estimate the time.")
-_mode = click.option("--mode", type=click.Choice(["gray", "bilevel"]), help="Convert to grey, or to black and white.")
+_mode = click.option("--mode", type=Word(["gray", "bilevel"]), help="Convert to grey, or to black and white.")
 conversion = _bundle("finishing", Finishing, _mode)
 finishing = _bundle(
     "finishing",
     Finishing,
     _mode,
     click.option("--clean", is_flag=True, help="Whiten the paper; remove show-through, specks and dark borders."),
-    click.option("--quality", type=click.IntRange(1, 100), metavar="Q", help="JPEG quality, wherever JPEG is written."),
+    click.option("--quality", type=Count(1, 100, unit="%"), metavar="Q", help="JPEG quality, wherever it is written."),
     click.option("--compact", is_flag=True, help="A small PDF: sharp 1-bit letters over coarse paper and ink colour."),
     click.option(
         "--ocr",
@@ -146,9 +134,11 @@ scale_or_auto = click.option(
     help=f"1 to {SCALES[-1]}, or {AUTO}: what each page's letters need for OCR.  {_SCALE_DEFAULT}",
 )
 _optics = together(
-    click.option("--blur", type=float, metavar="S", help="The scanner's Gaussian blur, as a sigma in coarse pixels."),
+    click.option(
+        "--blur", type=Number(), metavar="S", help="The scanner's Gaussian blur, as a sigma in coarse pixels."
+    ),
     click.option("--kernel", callback=_taps, metavar="A,B,C", help="Instead of --blur: the kernel on the fine grid."),
-    click.option("--noise", type=float, metavar="S", help="The scanner's noise, as a sigma in grey levels of 255."),
+    click.option("--noise", type=Number(), metavar="S", help="The scanner's noise, as a sigma in grey levels of 255."),
 )
 optics = _bundle("scanner", Scanner, _optics)
 scanner = _bundle(
@@ -164,15 +154,13 @@ checks = _bundle(
     ),
     click.option(
         "--max-rmse",
-        type=click.FloatRange(0),
-        callback=finite,
+        type=Number(0),
         metavar="X",
         help="Fail when a page is further than this from its reference.",
     ),
     click.option(
         "--min-legibility",
-        type=click.FloatRange(0, 1),
-        callback=finite,
+        type=Number(0, 1),
         metavar="X",
         help="Fail a page of which a smaller share of the words can be read. Its output is kept.",
     ),
@@ -187,7 +175,7 @@ running = _bundle(
     "running",
     Running,
     click.option("--overwrite", is_flag=True, help="Redo everything, and replace whatever file is in the way."),
-    click.option("-j", "--jobs", type=click.IntRange(1), metavar="N", help="Cores to use.  [default: all]"),
+    click.option("-j", "--jobs", type=Count(1), metavar="N", help="Cores to use.  [default: all]"),
     click.option("--scheduler", metavar="ADDRESS", help="Send the work to a Dask cluster with shared storage."),
     max_pixels,
     as_json,

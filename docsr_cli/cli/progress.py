@@ -10,13 +10,10 @@ from typing import Any
 import click
 
 from docsr_cli.batch.plan import Document
+from docsr_cli.batch.records import printable
+from docsr_cli.batch.run import Progress
 
 LAYOUT = "{percentage:3.0f}%|{bar}| {n:.1f}/{total:.0f} pages{desc} [{elapsed}<{remaining}]"
-
-
-def printable(text: object) -> str:
-    """One line, in which no file name can steer the terminal or fail to encode."""
-    return "".join(letter if letter.isprintable() else ascii(letter)[1:-1] for letter in str(text))
 
 
 @dataclass
@@ -25,33 +22,38 @@ class _Count:
     finished: int
 
 
-class PageProgress:
+class PageProgress(Progress):
     """A file that has not been opened yet counts as long as those that have."""
 
-    def __init__(self, files: int, quiet: bool) -> None:
-        self._files, self._files_ended, self._pages_ended = files, 0, 0
-        self._open: dict[int, _Count] = {}  # by the document's id
+    def __init__(self, quiet: bool) -> None:
+        self.cores, self._quiet = 1, quiet
+        self._files, self._files_ended, self._pages_ended = 0, 0, 0
+        self._open: dict[object, _Count] = {}
         self._lock, self._prints_lines = threading.RLock(), not quiet and not sys.stderr.isatty()
         self._bar: Any = None
-        if sys.stderr.isatty() and not quiet:
+
+    def planned(self, files: int) -> None:
+        self._files = files
+        if sys.stderr.isatty() and not self._quiet:
             from tqdm import tqdm
 
             self._bar = tqdm(total=files, bar_format=LAYOUT, leave=False, dynamic_ncols=True, smoothing=0, miniters=0)
 
     def begun(self, document: Document, pages: int, finished_before: int) -> None:
         with self._lock:
-            self._open[id(document)] = _Count(pages, finished_before)
+            self._open[_key(document)] = _Count(pages, finished_before)
             if finished_before and self._prints_lines:
                 self._line(f"{document.name}: going on after {finished_before} of {pages} pages")
 
     def page_finished(self, document: Document) -> None:
         with self._lock:
-            count = self._open[id(document)]
+            count = self._open[_key(document)]
             count.finished += 1
             if count.pages > 1 and self._prints_lines:
                 self._line(f"{document.name}: {count.finished}/{count.pages} pages")
 
-    def under_way(self, pages: float) -> None:
+    def under_way(self, pages: float, cores: int) -> None:
+        self.cores = cores
         if self._bar is None:
             return
         with self._lock:
@@ -67,7 +69,7 @@ class PageProgress:
         """Count a file, and clear the way for the lines that the body prints about it."""
         with self._lock, nullcontext() if self._bar is None else self._bar.external_write_mode():
             self._files_ended += 1
-            self._pages_ended += self._open.pop(id(document), _Count(pages, 0)).pages
+            self._pages_ended += self._open.pop(_key(document), _Count(pages, 0)).pages
             if self._prints_lines:
                 self._line(f"[{self._files_ended}/{self._files}] {name}: {status}")
             yield
@@ -78,3 +80,8 @@ class PageProgress:
 
     def _line(self, text: str) -> None:
         click.echo(printable(text), err=True)
+
+
+def _key(document: Document | None) -> object:
+    """It stays the same when a document turns out to need another format."""
+    return document and (document.name, document.output.with_suffix(""))

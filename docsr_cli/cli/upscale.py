@@ -1,26 +1,19 @@
 """`docsr upscale-single` and `docsr upscale-multi`, which differ in their methods and in how inputs are grouped."""
 
-from collections.abc import Callable
-from dataclasses import replace
-from functools import partial
-from pathlib import Path
+from dataclasses import fields, replace
 from typing import Any
 
 import click
 
-from docsr_cli.batch.checks import Checks
-from docsr_cli.batch.executor import call
-from docsr_cli.batch.operations import DatabaseFile, UpscaleMulti, UpscaleSingle
-from docsr_cli.batch.pipeline import Finishing, Pipeline
-from docsr_cli.batch.plan import Plan, Target, plan_files, plan_frames
+from docsr_cli.batch.jobs import UpscaleJob
+from docsr_cli.batch.operations import UpscaleMulti, UpscaleSingle
+from docsr_cli.batch.plan import Target
 from docsr_cli.cli import options
-from docsr_cli.cli.execute import execute_pages, open_pool, split
-from docsr_cli.cli.help import GroupedCommand
-from docsr_cli.cli.pipes import plan_with_pipes
+from docsr_cli.cli.execute import JobCommand
+from docsr_cli.cli.spelling import Number, Word
 from docsr_cli.errors import UsageError
 from docsr_cli.files.formats import format_by_suffix
-from docsr_cli.files.stamp import content_hash
-from docsr_cli.settings import AUTO, MULTI_METHODS, PATCH_SIZE, SINGLE_METHODS, Scanner
+from docsr_cli.settings import MULTI_METHODS, PATCH_SIZE, SINGLE_METHODS
 
 SINGLE_EPILOG = """\
 Methods:
@@ -53,7 +46,7 @@ Examples:
 
 
 def _resolution(name: str, what: str) -> options.Command:
-    return click.option(name, type=click.FloatRange(2, 100_000), callback=options.finite, metavar="D", help=what)
+    return click.option(name, type=Number(2, 100_000, unit="dpi"), metavar="D", help=what)
 
 
 def _upscale_options(methods: tuple[str, ...]) -> options.Command:
@@ -66,7 +59,7 @@ def _upscale_options(methods: tuple[str, ...]) -> options.Command:
         _resolution("--dpi", "Instead of --scale: the resolution to reach. Finer pages pass through."),
         click.option(
             "--method",
-            type=click.Choice(methods),
+            type=Word(methods),
             default=methods[0],
             metavar="NAME",
             help=f"See Methods, below.  [default: {methods[0]}]",
@@ -81,19 +74,19 @@ def _upscale_options(methods: tuple[str, ...]) -> options.Command:
 
 
 @click.command(
-    UpscaleSingle.name, GroupedCommand, epilog=SINGLE_EPILOG, short_help="Upscale each page from one scan of it."
+    UpscaleSingle.name, JobCommand, epilog=SINGLE_EPILOG, short_help="Upscale each page from one scan of it."
 )
 @_upscale_options(SINGLE_METHODS)
-def upscale_single(**values: Any) -> None:
+def upscale_single(**values: Any) -> UpscaleJob:
     """Upscale each page from one scan of it.
 
     INPUTS are images, scanned PDFs, folders (which are mirrored under -o), or - for standard input. Blur and noise that
     nobody gives are estimated from each page. Run again, it skips what is up to date.
     """
-    _upscale(UpscaleSingle, plan_files, **values)
+    return _make_job(UpscaleSingle, values)
 
 
-@click.command(UpscaleMulti.name, GroupedCommand, epilog=MULTI_EPILOG, short_help="Join several scans of one page.")
+@click.command(UpscaleMulti.name, JobCommand, epilog=MULTI_EPILOG, short_help="Join several scans of one page.")
 @_upscale_options(MULTI_METHODS)
 @click.option(
     "--patch-size",
@@ -103,7 +96,7 @@ def upscale_single(**values: Any) -> None:
     show_default=True,
     help="For lms-dtv: the fine pixels over which one set of weights is learned; 0 is the whole page.",
 )
-def upscale_multi(**values: Any) -> None:
+def upscale_multi(**values: Any) -> UpscaleJob:
     """Join several scans or photographs of one page, in the geometry of the first.
 
     The others sharpen what the first shows, and never change what it says.
@@ -111,47 +104,18 @@ def upscale_multi(**values: Any) -> None:
     INPUTS are the frames of one page: files, one multi-page file, or a folder. A folder of
     subfolders is a batch. Several multi-page files are passes over one document.
     """
-    _upscale(UpscaleMulti, plan_frames, **values)
+    return _make_job(UpscaleMulti, values)
 
 
-def _upscale(
-    kind: type[UpscaleSingle],
-    planner: Callable[..., Plan],
-    *,
-    inputs: tuple[Path, ...],
-    target: Target,
-    finishing: Finishing,
-    db: Path | None,
-    dpi: float | None,
-    asked_scale: int | str | None,
-    scanner: Scanner,
-    checks: Checks,
-    running: options.Running,
-    **operation_fields: Any,
-) -> None:
-    if isinstance(asked_scale, int):
-        scanner = replace(scanner, scale=asked_scale)
-    if dpi and asked_scale:
+def _make_job(kind: type[UpscaleSingle], values: dict[str, Any]) -> UpscaleJob:
+    """An option that is no field of the job, or of one of its values, is a field of the operation."""
+    own = {field.name: values.pop(field.name) for field in fields(UpscaleJob) if field.name in values}
+    job = UpscaleJob(kind=kind, operation_fields=values, **own)
+    if job.dpi and job.asked_scale:
         raise UsageError("--dpi and --scale both set the output's size; give one of them")
-    if finishing.pdf_option:
-        target = _as_pdf(target, finishing.pdf_option)
-    plan = plan_with_pipes(partial(planner, reference=checks.reference), inputs, target, running.scheduler)
-    plan.also_read += [db] if db else []
-    database = DatabaseFile(db, content_hash([db])) if db else None
-    with open_pool(running) as pool:
-        if finishing.ocr:
-            call(pool, "ocr.check_installed", finishing.ocr)
-        stored = call(pool, "databases.stored_scanner", database) if database else None
-        if asked_scale == AUTO:
-            scanner.check_auto_scale(stored)
-        scanner = scanner.over(stored)
-        if asked_scale == AUTO or (dpi and not database):
-            scanner = replace(scanner, scale=None)
-        operation = kind(scanner, db=database, dpi=dpi, **operation_fields)
-        pipeline = Pipeline(operation, finishing, running.max_pixels)
-        if target.split:
-            split(plan, pipeline, pool)
-        execute_pages(plan, pipeline, pool, running, checks)
+    if isinstance(job.asked_scale, int):
+        job = replace(job, scanner=replace(job.scanner, scale=job.asked_scale))
+    return replace(job, target=_as_pdf(job.target, job.finishing.pdf_option)) if job.finishing.pdf_option else job
 
 
 def _as_pdf(target: Target, option: str) -> Target:

@@ -1,6 +1,7 @@
 """Example databases as .npz files, without pickles."""
 
 import math
+import os
 import zipfile
 from functools import cache
 from importlib import resources
@@ -8,7 +9,7 @@ from pathlib import Path
 
 import numpy as np
 
-from docsr_cli.errors import DocsrError
+from docsr_cli.errors import DocsrError, UsageError
 from docsr_cli.files.failures import about, decoding
 from docsr_cli.files.formats import first_bytes
 from docsr_cli.files.staging import publish, staging
@@ -21,7 +22,7 @@ REBUILD = "make one with docsr build-db"
 
 
 def load_database(path: Path | str) -> Database:
-    path = Path(path)
+    path = _as_path(path)
     with decoding(path, step=REBUILD):
         return Database.from_arrays(_read_arrays(path))
 
@@ -36,7 +37,9 @@ def load_builtin() -> BuiltIn:
 
 def save_database(database: Database, path: Path | str) -> None:
     """Write the file whole or not at all, in place of any that is there."""
-    path = Path(path)
+    if not isinstance(database, Database):
+        raise UsageError(f"the database is of the type {type(database).__name__}; give it first, and then the path")
+    path = _as_path(path)
     with about(path), staging(path) as draft:
         write_database(database, draft)
         publish(draft, path)
@@ -48,6 +51,12 @@ def write_database(database: Database, path: Path, comment: str = "") -> None:
         for name, array in database.to_arrays().items():
             with archive.open(f"{name}.npy", "w") as member:
                 np.lib.format.write_array(member, np.asarray(array), allow_pickle=False)
+
+
+def _as_path(path: object) -> Path:
+    if not isinstance(path, str | bytes | os.PathLike):
+        raise UsageError(f"the path is of the type {type(path).__name__}; give the name of the database's file")
+    return Path(os.fsdecode(path))
 
 
 def _read_arrays(path: Path) -> dict[str, Plane]:

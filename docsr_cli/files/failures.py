@@ -34,6 +34,14 @@ class FileError(DocsrError):
         return f"{self.path}: {self.cause}" if (self.page or 1) == 1 else f"{self.path}, page {self.page}: {self.cause}"
 
 
+class CannotHold(DocsrError):
+    """The output's format has no place for what the page has."""
+
+
+class UnfitFormat(FileError):
+    """`CannotHold`, with the file's name."""
+
+
 @contextmanager
 def about(path: Path, page: int | None = None) -> Iterator[None]:
     """Put the file's name on the failures that have none."""
@@ -42,7 +50,7 @@ def about(path: Path, page: int | None = None) -> Iterator[None]:
     except FileError, UsageError:
         raise
     except DocsrError as error:
-        raise FileError(path, str(error), page) from error
+        raise (UnfitFormat if isinstance(error, CannotHold) else FileError)(path, str(error), page) from error
     except MemoryError as error:
         raise FileError(path, OUT_OF_MEMORY, page) from error
     except OSError as error:

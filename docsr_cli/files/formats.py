@@ -11,7 +11,7 @@ from pathlib import Path
 from types import ModuleType
 
 from docsr_cli.errors import DocsrError
-from docsr_cli.files.failures import about
+from docsr_cli.files.failures import CannotHold, about
 from docsr_cli.files.paths import exists, is_file
 from docsr_cli.image.page import Page
 
@@ -51,8 +51,8 @@ class Format:
         if page.alpha is not None and not self.alpha:
             raise self._cannot_hold("transparency")
 
-    def _cannot_hold(self, what: str, other_way: str = "") -> DocsrError:
-        return DocsrError(f"{self.name} cannot hold {what}; write TIFF (--format tiff, or -o NAME.tif){other_way}")
+    def _cannot_hold(self, what: str, other_way: str = "") -> CannotHold:
+        return CannotHold(f"{self.name} cannot hold {what}; write TIFF (--format tiff, or -o NAME.tif){other_way}")
 
 
 ANY_COLOUR = ("grey", "RGB", "CMYK")

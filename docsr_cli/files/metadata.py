@@ -76,7 +76,7 @@ XMP_LEFT_OUT = {  # patterns for names, by namespace
     "http://ns.adobe.com/hdr-gain-map/1.0/": ".*",
     "http://www.aiim.org/pdfa/ns/id/": ".*",  # a claim about the PDF that the packet was in
 }
-STAMP = re.compile(r"docsr( .*; content=\w+; fit=|$)")
+STAMP = re.compile(r"docsr( .*; content=\w+; (records|fit)=|$)")
 STAMP_PACKET = (
     '<x:xmpmeta xmlns:x="adobe:ns:meta/"><rdf:RDF xmlns:rdf="http://www.w3.org/1999/02/22-rdf-syntax-ns#">'
     '<rdf:Description xmlns:xmp="http://ns.adobe.com/xap/1.0/"><xmp:CreatorTool>{}</xmp:CreatorTool>'

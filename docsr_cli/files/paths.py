@@ -39,6 +39,13 @@ def identity(path: Path) -> Identity | None:
     return status and (status.st_dev, status.st_ino)
 
 
+def version_of(path: Path) -> object:
+    """A value that changes when the file does."""
+    with about(path):
+        status = path.stat()
+    return status.st_dev, status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns
+
+
 def suffix_of(path: Path) -> str:
     """In lower case. The full stop of "Acme Inc." is none."""
     return path.suffix.lower().removesuffix(".")

@@ -19,6 +19,7 @@ def read_headers(path: Path, *, in_place: bool = False) -> list[Header]:
     with a `problem` if there is nothing to replace.
     """
     kind = format_by_content(path)
+    _lift_pillows_limit()
     with decoding(path):
         blank = Header(path, kind, 1, stored_bytes=path.stat().st_size, in_place=in_place and kind == "pdf")
         headers = FORMATS[kind].codec.read_headers(blank)
@@ -31,6 +32,7 @@ def read_page(header: Header) -> Page:
     """The page's pixels, upright."""
     from docsr_cli.files.palettes import colours_in
 
+    _lift_pillows_limit()
     with decoding(header.path, header.page):
         page = FORMATS[header.format].codec.read_page(header)
         if page.size != header.stored_size:
@@ -45,6 +47,13 @@ def check_size(header: Header, pixels: int, limit: int) -> None:
     if pixels > limit:
         cause = f"the page comes to {pixels:,} pixels, over the limit of {limit:,}; raise --max-pixels if that is meant"
         raise FileError(header.path, cause, header.page)
+
+
+def _lift_pillows_limit() -> None:
+    """--max-pixels is the limit, and it is checked before decoding. A program that only uses the API keeps Pillow's."""
+    from PIL import Image
+
+    Image.MAX_IMAGE_PIXELS = None
 
 
 def _describes(icc: bytes, channels: int) -> bool:

@@ -10,7 +10,6 @@ from docsr_cli.errors import DocsrError
 from docsr_cli.image.grid import Plane
 from docsr_cli.image.page import Page
 
-Image.MAX_IMAGE_PIXELS = None  # --max-pixels is the limit, and it is checked before decoding
 COLOUR_CHANNELS = {"1": 1, "L": 1, "LA": 1, "I": 1, "I;16": 1, "RGB": 3, "RGBA": 3, "CMYK": 4}
 
 
@@ -74,9 +73,14 @@ def to_samples(page: Page) -> Plane:
     return np.ascontiguousarray(page.pixels if page.alpha is None else np.dstack([page.pixels, page.alpha]))
 
 
+def to_pillow(page: Page) -> Image.Image:
+    samples = to_samples(page)
+    if page.channels == 4:
+        return Image.frombuffer("CMYK", page.size, samples, "raw", "CMYK", 0, 1)
+    return Image.fromarray(samples)
+
+
 def saved_by_pillow(page: Page, plugin: str, **options: object) -> bytes:
-    samples, file = to_samples(page), io.BytesIO()
-    is_cmyk = page.channels == 4
-    image = Image.frombuffer("CMYK", page.size, samples, "raw", "CMYK", 0, 1) if is_cmyk else Image.fromarray(samples)
-    image.save(file, plugin, **options)
+    file = io.BytesIO()
+    to_pillow(page).save(file, plugin, **options)
     return file.getvalue()

@@ -1,4 +1,4 @@
-"""Writing a file whole or not at all, by way of a hidden folder beside it.
+"""Writing a file whole or not at all, by way of a private, hidden folder beside it.
 
 A run holds a lock inside each of its folders. The system drops the lock when the run dies, which is
 how a later run tells litter from the work of a run that is still going.
@@ -7,13 +7,18 @@ how a later run tells litter from the work of a run that is still going.
 import os
 import re
 import shutil
-from collections.abc import Iterator
+import stat
+import sys
+from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
 from docsr_cli.files.failures import about
+from docsr_cli.files.paths import stat_if_present
 
 STAGE_NAME = re.compile(r"\.docsr-[0-9a-f]{16}\.tmp")
+# On Windows a file would take a private folder's rights along, so there it inherits those of the output folder.
+PRIVATE = 0o777 if sys.platform == "win32" else 0o700
 
 
 @contextmanager
@@ -32,42 +37,71 @@ def staging(output: Path) -> Iterator[Path]:
 
 @contextmanager
 def claim(folder: Path) -> Iterator[bool]:
-    """Make the folder and hold its lock. False if another run has the lock, or has just removed the folder."""
+    """Make the folder, private, and hold its lock. False if another run has the lock, or has just removed it."""
     from filelock import FileLock, Timeout  # late, since it brings asyncio with it
 
+    folder.parent.mkdir(parents=True, exist_ok=True)
     with ExitStack() as stack:
-        folder.mkdir(parents=True, exist_ok=True)
+        with suppress(FileExistsError):
+            folder.mkdir(PRIVATE)
         try:
             stack.enter_context(FileLock(folder / "lock", blocking=False))
-            is_ours = (folder / "lock").exists()
-        except Timeout, FileNotFoundError:
+            (folder / "lock").stat()
+            if (mode := folder.stat().st_mode) & 0o777 & ~PRIVATE:  # filelock makes a folder that has gone again
+                with suppress(PermissionError):  # some file systems have no modes
+                    folder.chmod(mode & ~0o077)
+            is_ours = True
+        except Timeout, FileNotFoundError, FileExistsError:
             is_ours = False
         yield is_ours
 
 
-def publish(draft: Path, output: Path) -> None:
-    """Give a finished draft its name."""
+def publish(draft: Path, output: Path, inputs: Iterable[Path] = ()) -> None:
+    """Give a finished draft its name. It is no more open to others than its inputs, or the file that it replaces."""
     with about(output):
-        flush(draft)
+        with draft.open("r+b") as file:
+            os.fsync(file.fileno())
+        if sys.platform != "win32":
+            _restrict(draft, [*inputs, output])
         draft.replace(output)
-
-
-def flush(path: Path) -> None:
-    """Wait until the file is on the disk."""
-    with path.open("r+b") as file:
-        os.fsync(file.fileno())
 
 
 def sweep(folder: Path) -> None:
     """Remove the drafts that dead runs left in a folder."""
-    with suppress(OSError):  # writing there will say what is wrong
-        for stage in folder.glob(".docsr-*.tmp"):
-            if STAGE_NAME.fullmatch(stage.name):
-                remove_unclaimed(stage)
+    for stage in folder.glob(".docsr-*.tmp"):
+        if STAGE_NAME.fullmatch(stage.name):
+            remove_unclaimed(stage)
 
 
 def remove_unclaimed(folder: Path) -> None:
-    if folder.is_dir() and not folder.is_symlink():
-        with suppress(OSError), claim(folder) as is_ours:  # it may be somebody else's, which we may not touch
-            if is_ours:
-                shutil.rmtree(folder, ignore_errors=True)
+    with suppress(OSError):  # it may be gone, or somebody else's, which we may not touch
+        if stat.S_ISDIR(folder.lstat().st_mode):
+            with claim(folder) as is_ours:
+                if is_ours:
+                    shutil.rmtree(folder, ignore_errors=True)
+            if is_ours:  # Windows and NFS keep the lock's file while it is open
+                (folder / "lock").unlink(missing_ok=True)
+                folder.rmdir()
+
+
+def _restrict(draft: Path, models: list[Path]) -> None:
+    """Close the draft to whoever cannot read all of these files."""
+    found = [(path, status) for path in models if (status := stat_if_present(path))]
+    closed = [(path, status) for path, status in found if ~status.st_mode & (stat.S_IRGRP | stat.S_IROTH)]
+    if not closed:
+        return
+    groups = {status.st_gid if status.st_mode & stat.S_IRGRP and not _has_acl(one) else None for one, status in closed}
+    group = groups.pop() if len(groups) == 1 else None
+    if sys.platform != "win32" and group is not None:
+        with suppress(OSError):  # we are not in it
+            os.chown(draft, -1, group)
+    own = draft.stat()
+    with suppress(PermissionError):  # some file systems have no modes
+        draft.chmod(own.st_mode & (0o770 if own.st_gid == group else 0o700))
+
+
+def _has_acl(path: Path) -> bool:
+    """The group's bits of such a file are only the most that any entry of its list allows."""
+    with suppress(OSError):
+        return sys.platform == "linux" and "system.posix_acl_access" in os.listxattr(path)
+    return False

@@ -101,6 +101,7 @@ def test_lack_of_memory_is_called_that(fast, printed, monkeypatch, fault):
 @pytest.mark.parametrize("module", ["docsr_cli.single.upscale", "docsr_cli.files.tiff", "docsr_cli.batch.page"])
 def test_a_failed_import_is_called_that(fast, printed, monkeypatch, module):
     monkeypatch.setitem(sys.modules, module, None)
+    monkeypatch.delattr("docsr_cli.batch.page", raising=False)
     printed().save("in.tif")
     assert f"a library cannot be imported (import of {module}" in fast("in.tif -o out.png", code=1).stderr
 

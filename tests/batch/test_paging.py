@@ -89,7 +89,7 @@ def test_join_writes_nothing_if_a_page_would_be_missing(here, book, fast):
     book("in/1.png", 1)
     Path("in/2.png").write_bytes(Path("in/1.png").read_bytes()[:200])
     assert "in/2.png" in fast("in -o out.pdf --join", code=1).stderr
-    assert [path.name for path in here.iterdir()] == ["in"]
+    assert [path.name for path in here.iterdir() if path.suffix != ".pages"] == ["in"]
 
 
 def test_join_takes_folders_of_frames(here, docsr, printed):

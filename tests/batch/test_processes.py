@@ -16,6 +16,7 @@ import psutil
 import pytest
 
 from docsr_cli.batch.executor import LocalPool, WorkerLost
+from docsr_cli.batch.pipeline import assignments
 from docsr_cli.batch.threads import GrantedWorkers
 
 FAST = ["upscale-single", "--method", "fast", "--json"]
@@ -69,7 +70,7 @@ class Crash:
 
 def test_a_task_that_kills_its_worker_fails_alone():
     with closing(LocalPool(2)) as pool:
-        futures = [pool.submit("pipeline.assignments", value) for value in ({"a": 1}, Crash(), {"b": 2}, {"c": 3})]
+        futures = [pool.submit(assignments, value) for value in ({"a": 1}, Crash(), {"b": 2}, {"c": 3})]
         assert isinstance(futures.pop(1).exception(), WorkerLost)
         assert [future.result() for future in futures] == [["a=1"], ["b=2"], ["c=3"]]
 

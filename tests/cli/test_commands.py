@@ -40,7 +40,7 @@ def test_version(docsr):
         "-o out.png --min-legibility 2",
         "-o out.png --pages 0",
         "-o out.png --pages 3-2",
-        "-o out.png --pages 1,",
+        "-o out.png --pages 1,x",
         "-o out.png --join",
         "-o out --join",
         "-o out.pdf --join --format tiff",

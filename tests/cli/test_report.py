@@ -10,8 +10,7 @@ from urllib.parse import unquote
 
 import pytest
 
-from docsr_cli.batch import page
-from docsr_cli.cli import report
+from docsr_cli.batch import page, report
 
 HOSTILE = "<img src=x onerror=document.title=1>&amp;.png"
 BROWSER_OPTIONS = (

@@ -13,7 +13,7 @@ from docsr_cli.files.stamp import Stamp, read_stamp
 from docsr_cli.files.writing import encode, write_pages
 from docsr_cli.image.page import Header, Page
 
-STAMP = Stamp("1.0 upscale-single scale=2", "a1", "b2", (1.5, None))
+STAMP = Stamp("1.0 upscale-single scale=2", "a1", "b2", ({"fit_rmse": 1.5}, {"input": 0}))
 PROFILE = ImageCms.ImageCmsProfile(ImageCms.createProfile("sRGB")).tobytes()
 LOSSLESS = [
     (kind, bits, colour, alpha)

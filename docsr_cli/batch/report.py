@@ -3,12 +3,11 @@
 import base64
 import heapq
 from collections import Counter
+from collections.abc import Iterable
 from dataclasses import replace
 from pathlib import Path
 
-from docsr_cli.batch.records import PICTURED_PAGES, Record
-from docsr_cli.cli.console import summary
-from docsr_cli.cli.progress import printable
+from docsr_cli.batch.records import PICTURED_PAGES, Record, printable, summary
 from docsr_cli.errors import UsageError
 from docsr_cli.files.failures import about
 from docsr_cli.files.formats import first_bytes
@@ -26,10 +25,12 @@ class Report:
             sweep(path.parent)
             with staging(path):  # fail now, not at the end of a long run
                 self._path = path
+        self._inputs: set[Path] = set()
         self._records: list[Record] = []
         self._pictured: list[tuple[float, int]] = []  # a heap of concerns and indices, the least concern on top
 
-    def add(self, records: list[Record]) -> None:
+    def add(self, records: list[Record], inputs: Iterable[Path]) -> None:
+        self._inputs.update(inputs)
         for record in records:
             self._records.append(record)
             if record.pictures:
@@ -42,7 +43,7 @@ class Report:
         import jinja2
 
         templates = jinja2.Environment(
-            loader=jinja2.PackageLoader("docsr_cli.cli", "."),
+            loader=jinja2.PackageLoader("docsr_cli.batch", "."),
             autoescape=True,
             finalize=_shown,
             undefined=jinja2.StrictUndefined,
@@ -56,7 +57,7 @@ class Report:
         with about(self._path), staging(self._path) as draft:
             with draft.open("w", encoding="utf-8") as file:
                 file.writelines(page)
-            publish(draft, self._path)
+            publish(draft, self._path, self._inputs)
 
 
 def _shown(value: object) -> object:
