@@ -133,7 +133,7 @@ def test_red_ink_and_highlighter_keep_their_colour_and_edges(cmyk):
     if cmyk:
         sharp = np.dstack([255 - sharp, np.zeros_like(sharp[..., 0])])
     scan = scan_of(sharp, noise=2)
-    page = upscale_single(scan)
+    page = upscale_single(scan, channels="cmyk")
     for channel in range(3):
         assert mse(page[..., channel], sharp[..., channel]) < 0.4 * mse(
             bicubic(scan[..., channel], 2), sharp[..., channel]
