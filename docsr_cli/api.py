@@ -16,7 +16,7 @@ from docsr_cli.files.database import load_builtin
 from docsr_cli.files.database import load_database as load_db
 from docsr_cli.files.database import save_database as save_db
 from docsr_cli.files.in_memory import Picture, from_page, to_page
-from docsr_cli.finish.cleaning import cleaned
+from docsr_cli.finish.cleaning import clean_page
 from docsr_cli.finish.legibility import Legibility
 from docsr_cli.finish.legibility import legibility as judge_legibility
 from docsr_cli.finish.resampling import resampled
@@ -119,7 +119,7 @@ def legibility(
 def _finish(scan: Page, result: Result, clean: bool) -> Page:
     if not isinstance(clean, int | np.bool_ | None):
         raise UsageError(f"clean is {clean!r}; give True or False")
-    page = replace(scan, pixels=cleaned(result.pixels) if clean else result.pixels)
+    page = replace(scan, pixels=clean_page(result.pixels).value if clean else result.pixels)
     zoom = page.size[0] / scan.size[0]
     alpha = None if scan.alpha is None else resampled(scan.alpha, page.size)
     return replace(page, alpha=alpha, dpi=scan.dpi and (scan.dpi[0] * zoom, scan.dpi[1] * zoom))

@@ -5,6 +5,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from docsr_cli.batch.checkpoint import PageResult, renew
+from docsr_cli.batch.finishing import Finished, ends_bilevel, finish_page, judge_page
 from docsr_cli.batch.operations import Geometry
 from docsr_cli.batch.pagination import PageTask
 from docsr_cli.batch.pipeline import Finishing, Pipeline
@@ -14,17 +15,12 @@ from docsr_cli.files.failures import about
 from docsr_cli.files.formats import FORMATS
 from docsr_cli.files.reading import check_size, read_page
 from docsr_cli.files.writing import copy_encoded, encode
-from docsr_cli.finish.cleaning import cleaned
-from docsr_cli.finish.legibility import legibility
-from docsr_cli.finish.modes import black_and_white, greyed
+from docsr_cli.finish.modes import greyed
 from docsr_cli.finish.resampling import eight_bit, resampled
-from docsr_cli.finish.transparency import on_white
 from docsr_cli.image.page import Page
 from docsr_cli.image.result import Result, places
 from docsr_cli.image.tiling import Workers
 from docsr_cli.settings import COLOUR_FRAMES
-
-UNMOVED_PX = 0.05
 
 
 def process_page(task: PageTask, pipeline: Pipeline, folder: Path, workers: Workers) -> PageResult:
@@ -43,13 +39,14 @@ def process_page(task: PageTask, pipeline: Pipeline, folder: Path, workers: Work
             record = _measured(record, result, task) if result else record
             del result  # it holds the pixels, which finishing replaces
         page = _resized(page, geometry)
-        if pipeline.operation.restores and (judged := legibility(on_white(page), on_white(scan), _worth(record))):
-            record = replace(record, legibility=judged.share, cause=record.cause or judged.cause)
-        page = _finished(page, scan, task, pipeline)
-    with about(task.output):
         is_unchanged = geometry.passes_through and not pipeline.finishing.changes_pixels
         is_unchanged &= task.in_place or page.dpi == scan.dpi
-        encoded = _encoded(page, task, pipeline.finishing, folder / "page", is_unchanged)
+        finished = Finished(page) if is_unchanged and task.in_place else finish_page(page, scan, task, pipeline)
+        if pipeline.operation.restores:
+            record = judge_page(record, page, finished, scan)
+        page = finished.page
+    with about(task.output):
+        encoded = _encoded(finished, task, pipeline.finishing, folder / "page", is_unchanged)
     if task.format == "pdf" and not task.in_place and not page.dpi:
         note = "its resolution is unknown, so the PDF page is laid out at 300 dpi"
         record = replace(record, notes=(*record.notes, note))
@@ -67,27 +64,14 @@ def read_frames(task: PageTask, pipeline: Pipeline) -> tuple[list[Page], Geometr
     geometry, sample = pipeline.operation.geometry(scan), scan.pixels[:1, :1]
     check_size(task.header, geometry.peak_pixels, pipeline.max_pixels)
     kind.check_extent(1, geometry.size)
-    kind.check_pixels(replace(scan, pixels=sample > 0 if _ends_bilevel(scan, task, pipeline) else eight_bit(sample)))
+    sample = sample.ravel()[:1, None] > 0 if ends_bilevel(scan, task, pipeline) else eight_bit(sample)
+    kind.check_pixels(replace(scan, pixels=sample))
     return frames, geometry
-
-
-def _ends_bilevel(scan: Page, task: PageTask, pipeline: Pipeline) -> bool:
-    mode = pipeline.finishing.mode
-    stays_bilevel = scan.bits == 1 and not mode and pipeline.operation.keeps_bilevel
-    return mode == "bilevel" or task.header.is_mask or stays_bilevel
 
 
 def _resized(page: Page, geometry: Geometry) -> Page:
     alpha = None if page.alpha is None else resampled(page.alpha, geometry.size)
     return replace(page, pixels=resampled(page.pixels, geometry.size), alpha=alpha, dpi=geometry.dpi)
-
-
-def _finished(page: Page, scan: Page, task: PageTask, pipeline: Pipeline) -> Page:
-    """The restored page, cleaned if that is asked for, at its final depth."""
-    pixels = cleaned(page.pixels) if pipeline.finishing.clean else page.pixels
-    if _ends_bilevel(scan, task, pipeline):
-        pixels = pixels >= 128 if scan.bits == 1 else black_and_white(pixels)
-    return replace(page, pixels=pixels)
 
 
 def _measured(record: Record, result: Result, task: PageTask) -> Record:
@@ -114,18 +98,12 @@ def _measured(record: Record, result: Result, task: PageTask) -> Record:
     )
 
 
-def _worth(record: Record) -> float:
-    """How many frames of equal weight the page is made from. Those that have not moved count as the first."""
-    moved = [frame.weight for frame in record.frames if max(map(abs, frame.shift_px)) > UNMOVED_PX]
-    return 1 / ((1 - sum(moved)) ** 2 + sum(weight**2 for weight in moved))
-
-
-def _encoded(page: Page, task: PageTask, finishing: Finishing, path: Path, is_unchanged: bool) -> EncodedPage | None:
+def _encoded(
+    done: Finished, task: PageTask, finishing: Finishing, path: Path, is_unchanged: bool
+) -> EncodedPage | None:
     """An unchanged JPEG is copied, and an unchanged image in a PDF stays where it is."""
-    header = task.header
+    page, header = done.page, task.header
     if is_unchanged and task.in_place:
         return None
     copied = copy_encoded(page, task.format, path, source=header) if is_unchanged else None
-    return copied or encode(
-        page, task.format, path, source=header, quality=finishing.quality, compact=finishing.compact
-    )
+    return copied or encode(page, task.format, path, source=header, quality=finishing.quality, layers=done.layers)

@@ -56,6 +56,7 @@ class Record:
     notes: tuple[str, ...] = ()
     frames: tuple[FrameRecord, ...] = ()
     differences: tuple[Box, ...] = ()  # where the frames show other marks than the first
+    losses: tuple[Box, ...] = ()  # where finishing has lost marks
     shown_part: Box | None = field(default=None, metadata=REPORT_ONLY)  # in the pictures before and after
     # PNG or JPEG files, by role.
     pictures: dict[str, bytes] = field(default_factory=dict, metadata=REPORT_ONLY)

@@ -32,7 +32,8 @@ def review_pages(document: Document, pipeline: Pipeline, records: list[Record], 
         if not source.header.problem and (reference or index in pictured):
             scan, output = on_white(read_page(source.header)), on_white(read_page(after))
             if index in pictured:
-                pictures, window = before_and_after(scan, output, next(iter(record.differences), None))
+                doubtful = next(iter((*record.differences, *record.losses)), None)
+                pictures, window = before_and_after(scan, output, doubtful)
                 record = replace(record, pictures=pictures, shown_part=window)
             try:
                 if reference:

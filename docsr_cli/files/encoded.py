@@ -4,10 +4,13 @@ import math
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, Literal
+from typing import TYPE_CHECKING, Any, Literal
 
 from docsr_cli.files.paths import exists
 from docsr_cli.image.page import Dpi, Metadata, Page
+
+if TYPE_CHECKING:
+    from docsr_cli.finish.layering import Layer
 
 
 @dataclass(frozen=True)
@@ -15,8 +18,7 @@ class Compression:
     """How to code a page so that it keeps its source's character, and grows no faster than its pixels."""
 
     lossy: bool = False
-    layered: bool = False  # PDF: letters as a 1-bit mask over coarse colour
-    scale: float = 1  # how many times the scan was enlarged, which bounds the detail that those layers need
+    layers: tuple[Layer, ...] = ()  # PDF: to be written in place of the pixels
     budget: float = math.inf  # bytes
     quality: int | None = None  # of JPEG, whatever the budget
 

@@ -4,35 +4,34 @@ import math
 from collections.abc import Collection, Sequence
 from dataclasses import replace
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from docsr_cli.files.encoded import Compression, EncodedPage
 from docsr_cli.files.formats import FORMATS
 from docsr_cli.files.stamp import Stamp, seal
 from docsr_cli.image.page import Header, Orientation, Page
 
+if TYPE_CHECKING:
+    from docsr_cli.finish.layering import Layer
+
 
 def encode(
-    page: Page, kind: str, path: Path, *, source: Header, quality: int | None = None, compact: bool = False
+    page: Page, kind: str, path: Path, *, source: Header, quality: int | None = None, layers: Sequence[Layer] = ()
 ) -> EncodedPage:
     """Compress an upright page that was made from `source` for a file of this kind, and keep it at `path`.
 
-    A page that was coded with loss, in layers or with a palette is coded so again, unless it changes format.
+    A page that was coded with loss or with a palette is coded so again, unless it changes format.
     """
     is_same_format = FORMATS[kind].module == FORMATS[source.format].module
     growth = math.prod(page.size) / math.prod(source.size)
     compression = Compression(
         lossy=source.coding in ("lossy", "layers") and (is_same_format or kind == "pdf"),
-        layered=compact or source.coding == "layers",
-        scale=math.sqrt(growth),
+        layers=tuple(layers),
         budget=source.stored_bytes * growth if is_same_format or source.coding == "palette" else math.inf,
         quality=quality,
     )
     if source.in_place:
         page = page.turned(source.orientation.stored)
-    elif compact:
-        from docsr_cli.finish.transparency import on_white
-
-        page = replace(page, pixels=on_white(page), alpha=None)
     page = _in_mode(page, FORMATS[kind].mode)
     return replace(FORMATS[kind].codec.encode(page, path, compression), metadata=source.metadata)
 
@@ -64,16 +63,15 @@ def replace_scans(
 
 
 def _in_mode(page: Page, mode: str | None) -> Page:
-    """The page as a .pbm, .pgm or .ppm file has to hold it."""
-    if mode is None or (mode == "bilevel" and page.bits == 1):
+    """The page as a .pgm or .ppm file has to hold it."""
+    if mode not in ("gray", "rgb"):
         return page
     import numpy as np
 
-    from docsr_cli.finish.modes import black_and_white, greyed
+    from docsr_cli.finish.modes import greyed
     from docsr_cli.finish.resampling import eight_bit
 
     page = replace(page, pixels=eight_bit(page.pixels))
     if mode == "rgb":
         return page if page.channels == 3 else replace(page, pixels=np.dstack([page.pixels] * 3))
-    page = greyed(page, mode)
-    return replace(page, pixels=black_and_white(page.pixels)) if mode == "bilevel" else page
+    return greyed(page, mode)

@@ -1,84 +1,110 @@
 """`--compact`: a page as sharp 1-bit letters over coarse paper and ink colour (mixed raster content).
 
-What the mask does not take stays in the layer below it, at the scan's own resolution or better: so a mark or a picture
-that is misjudged comes out softer, and is never lost.
+The layers are decoded and checked. Where they have lost marks, a picture of the page itself is laid over them.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import cv2
+import imagecodecs
 import numpy as np
 
 from docsr_cli.finish.layout import Layout, evened, survey
+from docsr_cli.finish.losses import Checked
 from docsr_cli.finish.maps import as_light, at_size, grey_of, grown, local_share, morphed, reduced, spread
-from docsr_cli.finish.marks import darkness, find_marks
-from docsr_cli.finish.transparency import on_white
-from docsr_cli.image.grid import WHITE, Plane, resize, smooth
-from docsr_cli.image.page import Page
+from docsr_cli.finish.marks import darkness, find_fills, find_marks
+from docsr_cli.finish.strokes import find_ground, outline
+from docsr_cli.image.grid import WHITE, Plane, resize
 
 PAPER_QUALITY, INK_QUALITY = 50, 65  # JPEG, unless --quality is given
-OUTLINE = 0.42  # of a stroke's darkness: where the mask ends. Lower fills small counters
-HAIRLINE, FAINTEST_HAIRLINE = 0.08, 10  # how far a hairline rises above both its sides: as such a share, and in levels
 PAPER_DETAIL, INK_DETAIL = 7, 2.5  # pixels to a letter height, at most, in the two coarse layers
 PICTURE_DETAIL = 1.5  # pixels to one of the scan's
+# Each patch: where the check's figure is below this, at so many pixels to one of the scan's, and at least this quality.
+PATCHES = ((1, 1.5, 50), (0.85, np.inf, 85))
+MOSTLY = 0.5  # of the page: with more of it in patches, it is one picture
 PLAIN = 3  # levels: a layer that varies less is one colour
+TINTED, PRINTED = 25, 50  # levels by which a tint is darker than the paper, and print on it differs from the tint
+BLOCK = 8  # JPEG's
 
 
 @dataclass(frozen=True)
 class Layer:
     """Pixels and mask may have any size; each is stretched over the whole page."""
 
-    pixels: Plane  # 8-bit, in the page's channels
+    light: Plane  # as `as_light` gives it, and as a viewer decodes it
+    jpeg: bytes | None = None  # a layer of one colour has none
     mask: Plane | None = None  # true where the layer is painted
-    quality: int | None = None  # JPEG; None is lossless
 
 
-def split_layers(page: Page, quality: int | None = None, scale: float = 1) -> list[Layer]:
+def split_layers(pixels: Plane, quality: int | None = None, scale: float = 1) -> Checked[list[Layer]]:
     """The layers, lowest first, of a page that was enlarged `scale` times."""
-    light = as_light(on_white(page))
+    light = as_light(pixels)
     layout = survey(light)
     mask, cores = _letters(light, layout)
+    layers = [_coded(_below(light, mask, layout, scale), quality or PAPER_QUALITY)]
+    if mask.any():
+        inks = _mean_where(light, cores, layout.letter_px / INK_DETAIL, 0.03)
+        layers.append(_coded(inks, quality or INK_QUALITY, mask))
+    check, shown = layout.check, composite(layers, light.shape)
+    kept = check.kept(shown, exact=True)
+    for enough, detail, least_quality in PATCHES:
+        if kept.min() >= enough:
+            break
+        lost = morphed(kept < enough, cv2.MORPH_CLOSE, 3)
+        where = None if lost.mean() > MOSTLY else check.pixels(lost)
+        patch = _patch(reduced(light, max(scale / detail, 1)), max(quality or 0, least_quality), where)
+        layers = [patch] if where is None else [*layers, patch]
+        shown = composite([Layer(shown), patch], light.shape)
+        kept = check.kept(shown, exact=True)
+    return Checked(layers, check.losses(kept))
 
-    def layer(levels: Plane, usual_quality: int, mask: Plane | None = None) -> Layer:
-        pixels = np.rint(WHITE - levels if page.channels == 4 else levels).clip(0, WHITE).astype(np.uint8)
-        if np.ptp(pixels, (0, 1)).max() <= PLAIN:
-            return Layer(reduced(pixels, max(pixels.shape)), mask)
-        return Layer(pixels, mask, quality or usual_quality)
 
-    below = layer(_below(light, mask, layout, scale), PAPER_QUALITY)
-    if not mask.any():
-        return [below]
-    return [below, layer(_mean_where(light, cores, layout.letter_px / INK_DETAIL, 0.03), INK_QUALITY, mask)]
+def composite(layers: Sequence[Layer], shape: tuple[int, ...]) -> Plane:
+    """What a viewer shows."""
+    page = resize(layers[0].light, shape, cv2.INTER_LINEAR)
+    for layer in layers[1:]:
+        mask = np.ones(shape[:2], bool) if layer.mask is None else at_size(layer.mask, shape)
+        cv2.copyTo(resize(layer.light, shape, cv2.INTER_LINEAR), mask.view(np.uint8), page)
+    return page
+
+
+def _coded(levels: Plane, quality: int, mask: Plane | None = None, *, full_chroma: bool = False) -> Layer:
+    light = levels if levels.dtype == np.uint8 else cv2.convertScaleAbs(np.maximum(levels, 0))
+    if max(np.ptp(channel) for channel in cv2.split(light)) <= PLAIN:
+        return Layer(reduced(light, max(light.shape)), None, mask)
+    chroma = "444" if full_chroma or mask is not None else "420"  # inks change from word to word
+    space = "CMYK" if light.shape[2:] == (4,) else None
+    data = bytes(imagecodecs.jpeg8_encode(light, quality, colorspace=space, subsampling=chroma, optimize=True))
+    return Layer(imagecodecs.jpeg8_decode(data), data, mask)
+
+
+def _patch(light: Plane, quality: int, where: Plane | None) -> Layer:
+    """The page's own pixels there. Its other blocks are blank, which costs next to nothing."""
+    if where is None:
+        return _coded(light, quality, full_chroma=True)
+    where = at_size(where, light.shape)
+    blocks = cv2.dilate(where.view(np.uint8), np.ones((BLOCK + 2, BLOCK + 2), np.uint8), anchor=(1, 1))[
+        ::BLOCK, ::BLOCK
+    ]
+    drawn = blocks.repeat(BLOCK, 1).repeat(BLOCK, 0)[: len(light), : light.shape[1]]
+    return _coded(cv2.copyTo(light, drawn, np.full_like(light, WHITE)), quality, where)
 
 
 def _letters(light: Plane, layout: Layout) -> tuple[Plane, Plane]:
-    """The strokes, with and without hairlines. Each is outlined by its own darkness, pencil as truly as print."""
+    """The mask, with and without hairlines: all that stands on paper, and the lines of text in pictures."""
     even, letter_px = evened(light, layout), layout.letter_px
     dark = darkness(even)
     on_paper = ~at_size(layout.toned | layout.border, dark.shape)
-    marks = find_marks(dark, letter_px, on_paper) & on_paper
+    marks = find_marks(dark, letter_px, on_paper)
+    marks = (marks | find_fills(dark, letter_px) & (dark > TINTED)) & on_paper
     if (lettered := layout.toned & layout.text).any():
         grey, where = grey_of(even), at_size(lettered, dark.shape)
-        np.copyto(dark, cv2.subtract(morphed(grey, cv2.MORPH_CLOSE, int(letter_px / 2) | 1), grey), where=where)
-        on_tint = dark > 50
+        np.copyto(dark, cv2.absdiff(find_ground(grey, letter_px), grey), where=where)
+        on_tint = dark > PRINTED
         marks |= where & on_tint & (local_share(on_tint, 2 * letter_px) < 0.45)
-    reach = max(round(0.12 * letter_px), 1)
-    peak = smooth(morphed(dark, cv2.MORPH_DILATE, 2 * reach + 1), reach / 2)
-    outlined = grown(marks, 1) & (dark > cv2.convertScaleAbs(peak, alpha=OUTLINE))
-    outlined &= (
-        dark > morphed(dark, cv2.MORPH_DILATE, int(1.2 * letter_px) | 1) // 4
-    )  # or it would get that ink's colour
-    return outlined | (grown(outlined, reach) & _hairlines(dark, peak, outlined, reach)), outlined
-
-
-def _hairlines(dark: Plane, peak: Plane, outlined: Plane, reach: int) -> Plane:
-    """The crests of thin strokes beside darker ones. Without them an e turns into a c, and a t into an l."""
-    least, found = np.maximum(cv2.convertScaleAbs(peak, alpha=HAIRLINE), FAINTEST_HAIRLINE), np.zeros(dark.shape, bool)
-    for across in (np.ones((2 * reach + 1, 1), np.uint8), np.ones((1, 2 * reach + 1), np.uint8)):
-        is_crest = dark >= cv2.convertScaleAbs(cv2.dilate(dark, across[:3, :3]), alpha=0.85)
-        thin = (is_crest & ~outlined & (cv2.morphologyEx(dark, cv2.MORPH_TOPHAT, across) > least)).view(np.uint8)
-        found |= (thin * cv2.filter2D(thin, -1, across[:3, :3].T)) > 1  # a lone pixel is only the tip of a stem
-    return found
+    strokes, cores = outline(dark, marks, letter_px)
+    return cores | (strokes & on_paper), cores
 
 
 def _below(light: Plane, mask: Plane, layout: Layout, scale: float) -> Plane:

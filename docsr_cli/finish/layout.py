@@ -11,7 +11,9 @@ import cv2
 import numpy as np
 
 from docsr_cli.finish.lines import Lines, find_lines
+from docsr_cli.finish.losses import Check
 from docsr_cli.finish.maps import grey_of, grown, labelled, morphed, reduced, spread, strongest, weakest
+from docsr_cli.finish.shadows import find_shadows
 from docsr_cli.image.grid import WHITE, Plane, resize, smooth
 
 CELLS_A_LETTER = 3
@@ -19,12 +21,13 @@ USUAL_LETTERS, MOST_LETTERS = 150, 330  # heights along the longer side: assumed
 PRINT_CELLS = 7  # the widest stroke that counts as print; wider follows stains and shadows less closely
 EDGE = (0.035, 0.1)  # a step in log brightness over two cells, on even and on mottled paper; more misses pale pictures
 TINT = 0.16  # in log brightness: a ground that is so much darker than the paper is something else
-PANEL_TINT = 0.07  # the same for an even region with an edge all round it
+PANEL_TINT = 0.07  # of the paper: a cell with nothing so pale in it shows no bare paper
 DIMMEST_PAPER = 0.2  # of the brightest
 DULLEST_PAPER = 70  # levels, where no text shows that it is paper
 SMALLEST_PICTURE = 12  # cells a side
 FEWEST_PIECES = 4  # of line, together, that count as text here; fewer cuts holes in photographs
 DARK = 0.55  # of the paper: a border is darker
+LETTERED = 700  # the energy of about one clear letter; the dust and the corners of a real border have less
 BORDER_GAP = 0.04  # of the page's side: how far in from the edge a thick border may begin
 
 
@@ -39,6 +42,7 @@ class Layout:
     pictures: Plane  # photographs, maps, tinted panels and dense drawings
     toned: Plane  # those that are more than ink on bare paper
     border: Plane
+    check: Check  # of a result against this page
 
     def paper_at(self, shape: tuple[int, ...]) -> Plane:
         """The paper's colour at each pixel, in 8 bits and never zero."""
@@ -59,10 +63,15 @@ def survey(light: Plane) -> Layout:
     edges = steps > np.clip(3 * np.median(steps), *EDGE)
     text = _text(lines, light.shape, edges.shape)
     is_paper = _paper_cells(ground, edges)
+    shadows = find_shadows(log_ground, is_paper) if lines else np.zeros_like(is_paper)
+    is_paper |= shadows
+    edges &= ~(is_paper & grown(shadows, CELLS_A_LETTER))
     paper = spread(ground, is_paper)
     depth = strongest(np.log(paper + 16) - log_ground)
     off_paper = (depth > TINT) | ~(is_paper | edges)
-    border = _border(grey_of(cells) / np.maximum(grey_of(paper), 1), off_paper, text)
+    check = Check(light, letter_px)
+    border = _border(grey_of(cells) / np.maximum(grey_of(paper), 1), off_paper)
+    border = _without_marks(border, check) if border.any() else border
     beside_border = grown(border, 2 * CELLS_A_LETTER)
     pictures = _pictures(edges & ~beside_border, off_paper & ~beside_border) & ~(text & is_paper) & ~border
     if lines is None and _is_all_picture(ground, is_paper & ~pictures, pictures):
@@ -72,7 +81,7 @@ def survey(light: Plane) -> Layout:
     else:
         paper = spread(ground, is_paper & ~pictures & ~border)
     toned = _toned(~light if light_on_dark else light, paper, pictures, off_paper) if pictures.any() else pictures
-    return Layout(letter_px, light_on_dark, paper, text, pictures, toned, border)
+    return Layout(letter_px, light_on_dark, paper, text, pictures, toned, border, check)
 
 
 def evened(light: Plane, layout: Layout) -> Plane:
@@ -113,11 +122,11 @@ def _paper_cells(ground: Plane, edges: Plane) -> Plane:
     count, regions = labelled(flat, connectivity=4)
     main = regions == np.bincount(regions[flat], brightness[flat] ** 3).argmax()
     depth = strongest(np.log((spread(ground, main) + 16) / (ground + 16)))
-    alike = np.bincount(regions[flat], depth[flat] - PANEL_TINT, count) < 0
-    return alike[regions] | (edges & (depth < TINT))
+    alike = np.bincount(regions[flat], depth[flat] - EDGE[0], count) < 0
+    return alike[regions] | (edges & (depth < TINT) & ~grown(flat & ~alike[regions], 2))
 
 
-def _border(brightness: Plane, off_paper: Plane, text: Plane) -> Plane:
+def _border(brightness: Plane, off_paper: Plane) -> Plane:
     """Plain dark bands along the edges. A picture or a banner that runs off the page is not plain."""
     dark, border = brightness < DARK, np.zeros(brightness.shape, bool)
     _, bands, boxes, _ = cv2.connectedComponentsWithStats(
@@ -132,21 +141,19 @@ def _border(brightness: Plane, off_paper: Plane, text: Plane) -> Plane:
         band = bands == label
         inner = ~grown(~band, 3)
         mass = np.isin(masses, np.setdiff1d(masses[band], 0))
-        lettering = text & off_paper & (rough | ~band) & _interior(band)
-        if (
-            (rough & inner).sum() <= 0.15 * inner.sum()
-            and (mass & ~grown(band, 2 * CELLS_A_LETTER)).sum() <= 0.3 * band.sum()
-            and lettering.sum() < CELLS_A_LETTER**2 * 3
-        ):
+        if (rough & inner).sum() <= 0.15 * inner.sum() and (
+            mass & ~grown(band, 2 * CELLS_A_LETTER)
+        ).sum() <= 0.3 * band.sum():
             border |= band
     return grown(border, 1) | (grown(border, CELLS_A_LETTER) & off_paper)
 
 
-def _interior(band: Plane) -> Plane:
-    """Well inside the band, with any holes that letters make in it."""
-    margin = PRINT_CELLS + 1
-    closed = morphed(np.pad(band, margin), cv2.MORPH_CLOSE, 2 * PRINT_CELLS + 1)
-    return ~grown(~closed, 3)[margin:-margin, margin:-margin]
+def _without_marks(border: Plane, check: Check) -> Plane:
+    """A dark band with marks well inside it is part of the page."""
+    closed = morphed(border, cv2.MORPH_CLOSE, 2 * PRINT_CELLS + 1)  # over the holes that large letters make
+    count, parts = labelled(closed)
+    marks = resize(check.lettering(), parts.shape, cv2.INTER_AREA) * ~grown(~closed, CELLS_A_LETTER + 1)
+    return border & (np.bincount(parts.ravel(), marks.ravel(), count) < LETTERED)[parts]
 
 
 def _pictures(edges: Plane, off_paper: Plane) -> Plane:

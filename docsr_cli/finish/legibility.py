@@ -4,6 +4,7 @@ Snippets are cut along the lines of text and brought to one letter height. Their
 result and in the scan, go to a small neural network, fitted by `tools.legibility.fit` to what Tesseract gets right.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cache
 from importlib.resources import files
@@ -12,8 +13,9 @@ import cv2
 import numpy as np
 
 from docsr_cli.finish.lines import Lines, find_lines
+from docsr_cli.finish.losses import Place
 from docsr_cli.finish.maps import as_light, grey_of, reduced
-from docsr_cli.image.grid import BORDER, Plane, resize
+from docsr_cli.image.grid import BORDER, Plane, resize, smooth
 from docsr_cli.inverse.jpeg import BLOCK
 
 CAUSES = ("too small", "out of focus", "noisy", "heavily compressed", "poor print")
@@ -22,6 +24,10 @@ SNIPPETS = 48
 LETTER = 16  # a snippet's pixels to a letter height
 ROWS, COLUMNS = 40, 96
 BANDS = np.array([0.1, 0.45, 0.8, 1.2, 1.7, 2.3, 3.2, 4.5, 8.1])  # cycles in a letter height
+BLURRED_SIDE = 800  # pixels on the longer side of a page without lines, to see whether it is blurred print
+BLURRED_INK = (0.07, 0.5)  # of the paper: how dark that is. Less is show-through, and more is a picture
+BLURRED_EDGE = 6  # pixels over which its steepest edges rise
+SEEN_PX = 0.6  # the blur that hides the steps of 1-bit outlines, as a viewer does
 FUSED_GAIN = 1.6  # in resolution, at most, from many frames
 
 
@@ -31,20 +37,49 @@ class Legibility:
     cause: str | None  # one of `CAUSES`, if the share is below `DOUBTFUL`
 
 
-def legibility(restored: Plane, scan: Plane, frames: float = 1) -> Legibility | None:
+def legibility(
+    restored: Plane, scan: Plane, frames: float = 1, *, written: Plane | None = None, losses: Sequence[Place] = ()
+) -> Legibility | None:
     """Of a page and the scan that it was restored from, at any scale. None if it has no text.
 
     Several `frames` hold more than `scan`, the first of them, shows. A finer scan of the result stands in for the rest.
+    If finishing made another page of it, the lower figure counts, since hard edges make a blurred page look sharp.
     """
-    fine = grey_of(as_light(restored))
+    fine, coarse = grey_of(as_light(restored)), grey_of(as_light(scan))
     lines = find_lines(fine)
     if lines is None:
-        return None
-    share, causes = judged(measurements(fine, grey_of(as_light(scan)), lines), _weights())
-    if frames > 1:
-        finer = reduced(fine, max(len(fine) / len(scan) / min(frames**0.25, FUSED_GAIN), 1))
-        share += (judged(measurements(fine, finer, lines), _weights())[0] - share) * (1 - 1 / frames)
-    return Legibility(round(float(share), 3), CAUSES[causes.argmax()] if share < DOUBTFUL else None)
+        return Legibility(0.0, "out of focus") if _is_blurred_print(coarse) else None
+    finer = reduced(fine, max(len(fine) / len(scan) / min(frames**0.25, FUSED_GAIN), 1)) if frames > 1 else None
+
+    def judge(page: Plane) -> tuple[float, Plane]:
+        share, causes = judged(measurements(page, coarse, lines), _weights())
+        if finer is not None:
+            share += (judged(measurements(page, finer, lines), _weights())[0] - share) * (1 - 1 / frames)
+        return float(share), causes
+
+    share, causes = judge(fine)
+    if written is not None:
+        share = min(share, judge(smooth(grey_of(as_light(written)), SEEN_PX))[0])
+    x, y, is_lost = lines.x / fine.shape[1], lines.y / len(fine), np.zeros(len(lines.x), bool)
+    for left, top, right, bottom in losses:
+        is_lost |= (left <= x) & (x <= right) & (top <= y) & (y <= bottom)
+    share *= 1 - float(is_lost.mean())
+    return Legibility(round(share, 3), CAUSES[causes.argmax()] if share < DOUBTFUL else None)
+
+
+def _is_blurred_print(scan: Plane) -> bool:
+    """Whether paper goes all round pale, soft patches. Shadows run off the page, and pictures are darker or sharper."""
+    page = smooth(reduced(scan, max(max(scan.shape) / BLURRED_SIDE, 1)).astype(np.float32), 1.5)
+    sides = (
+        np.flip(np.maximum.accumulate(np.flip(page, flips), axis), flips) for axis in (0, 1) for flips in ((), axis)
+    )
+    depth = 1 - page / np.maximum(np.minimum.reduce(list(sides)), 1)
+    inked = depth > BLURRED_INK[0]
+    if inked.mean() < 0.02:
+        return False
+    deepest = np.percentile(depth[inked], 95)
+    steepest = np.percentile(np.hypot(*np.gradient(depth))[inked], 99)
+    return bool(deepest < BLURRED_INK[1] and deepest > BLURRED_EDGE * steepest)
 
 
 def judged(features: Plane, weights: dict[str, Plane]) -> tuple[Plane, Plane]:

@@ -8,6 +8,7 @@ from docsr_cli.image.grid import WHITE, Plane, resize
 from docsr_cli.image.metrics import bands
 
 BYTE = np.dtype(np.uint8)
+CHROMA = 0.8  # the weight of a difference in colour, beside one in brightness
 
 
 def as_light(pixels: Plane) -> Plane:
@@ -22,6 +23,14 @@ def grey_of(light: Plane) -> Plane:
     if light.shape[2:] == (4,):
         return from_levels(luminance(WHITE - light.astype(np.float32)), light.dtype)
     return cv2.cvtColor(light, cv2.COLOR_RGB2GRAY) if light.shape[2:] == (3,) else light.reshape(light.shape[:2])
+
+
+def opponents(light: Plane) -> list[Plane]:
+    """As floats: the luminance and, unless the page is grey, two differences of colour."""
+    if light.shape[2:] == (4,):
+        light = cv2.multiply(light[..., :3], light[..., 3:].repeat(3, 2), scale=1 / WHITE)
+    planes = cv2.split(cv2.cvtColor(light, cv2.COLOR_RGB2YCrCb)) if light.shape[2:] == (3,) else (grey_of(light),)
+    return [planes[0].astype(np.float32), *(plane * np.float32(CHROMA) for plane in planes[1:])]
 
 
 def strongest(channels: Plane) -> Plane:

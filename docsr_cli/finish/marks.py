@@ -7,7 +7,7 @@ import cv2
 import numpy as np
 from pykdtree.kdtree import KDTree
 
-from docsr_cli.finish.maps import grey_of, grown, labelled, local_share, strongest
+from docsr_cli.finish.maps import at_size, grey_of, grown, labelled, local_share, morphed, reduced, strongest
 from docsr_cli.image.grid import Plane, smooth
 
 STAIN = 12  # levels by which one channel may be darker than the luminance before that counts: yellow ink is light
@@ -15,6 +15,9 @@ FIRM = 0.4  # of the print's darkness: a mark that is darker needs no other evid
 FAINTEST_RIDGE = 6.0  # grey levels by which a pencil stroke must be darker than both its sides
 RIDGE_SIGMAS = 5.0  # the same in units of the paper's own unevenness, show-through included
 PALE_REACH = 1.0  # how far beside pale writing its dots and hairlines are looked for
+FILL_LETTER = 8  # pixels to a letter height, where fills are looked for
+FAINTEST_FILL = 8  # levels
+SHARP = 0.62  # of an edge's rise within a letter: a printed edge has so much within a quarter of one
 DOT = 0.45  # a mark that is shorter both ways may be a speck
 FORMLESS_PX, ROUND = 7, 0.6  # if it is also this small, or fills this much of its square: small print does neither
 BESIDE, ABOVE = 2.2, 0.8  # how far from a letter its punctuation and accents may lie
@@ -58,6 +61,34 @@ def find_marks(dark: Plane, letter_px: float, on_paper: Plane) -> Plane:
     is_pale[strokes[firm]] = False
     sure[strokes[grown(is_pale[strokes], 0.4 * letter_px, PALE_REACH * letter_px) & (strokes > 0)]] = True
     return sure[strokes]
+
+
+def find_fills(dark: Plane, letter_px: float) -> Plane:
+    """Shapes too wide to make a ridge, however pale, whose outline is as sharp as print. A stain's is soft."""
+    small = cv2.medianBlur(reduced(dark, letter_px / FILL_LETTER), 3)
+    narrow, wide = (morphed(small, cv2.MORPH_OPEN, side | 1) for side in (FILL_LETTER // 2, FILL_LETTER + 2))
+    shapes = (wide > FAINTEST_FILL) | (narrow > 5 * FAINTEST_FILL)  # a line of show-through is narrow and pale
+    count, labels = labelled(shapes)
+    rim = shapes & grown(~shapes, 1)
+    step = morphed(morphed(small, cv2.MORPH_GRADIENT, 3), cv2.MORPH_DILATE, 5)[rim]
+    rise = morphed(small, cv2.MORPH_GRADIENT, FILL_LETTER + 3)[rim]
+    is_sharp = (step > SHARP * rise) & (step > FAINTEST_FILL)
+    return at_size((np.bincount(labels[rim], is_sharp - 0.5, count) > 0)[labels], dark.shape)
+
+
+def without_faint_dots(marks: Plane, dark: Plane, letter_px: float) -> Plane:
+    """The marks, less dots that are far paler than the letters beside them. In black they would read as stops."""
+    count, labels, boxes, centres = cv2.connectedComponentsWithStats(marks.view(np.uint8))
+    owner: Plane = labels[marks]
+    depth, peak = dark[marks], np.zeros(count, np.uint8)
+    np.maximum.at(peak, owner, depth)
+    is_dot = boxes[:, 2:4].max(1) < 1.5 * DOT * letter_px
+    letters, kept = np.zeros_like(dark), np.zeros_like(marks)
+    letters[marks] = depth * ~is_dot[owner]
+    x, y = np.rint(np.nan_to_num(centres)).astype(int).T
+    beside = morphed(letters, cv2.MORPH_DILATE, int(2 * BESIDE * letter_px) | 1)[y, x]
+    kept[marks] = (~is_dot | (peak > FIRM * np.where(beside, beside, np.percentile(peak, 90))))[owner]
+    return kept
 
 
 def without_specks(marks: Plane, dark: Plane, letter_px: float) -> Plane:

@@ -5,7 +5,7 @@ import pytest
 import tifffile
 from PIL import Image, ImageCms, ImageSequence, JpegImagePlugin
 
-from docsr_cli.finish.modes import thresholded
+from docsr_cli.finish.modes import black_and_white
 
 
 @pytest.mark.parametrize(
@@ -104,8 +104,8 @@ def test_the_threshold_follows_a_shadow_and_keeps_solid_ink(printed):
     page = np.array(printed(600, 400, type_size=24))
     page[100:300, 100:300] = 25
     shaded = (page * np.linspace(1, 0.42, 600)).astype(np.uint8)
-    assert np.mean(thresholded(shaded) != (page > 130)) < 0.01
-    assert thresholded(np.random.default_rng(0).normal(220, 4, (200, 200)).astype(np.uint8)).all()
+    assert np.mean(black_and_white(shaded).value != (page > 130)) < 0.01
+    assert black_and_white(np.random.default_rng(0).normal(220, 4, (200, 200)).astype(np.uint8)).value.all()
 
 
 @pytest.mark.parametrize(

@@ -57,6 +57,39 @@ def illustrated(typeset, on_paper, photograph):
 
 
 @pytest.fixture(scope="session")
+def tinted(typeset, on_paper):
+    """A page with a line of each kind that is easily lost. For each name, the line's window and coverage."""
+    black, paper = (30, 30, 30), (240, 238, 230)
+    kinds = {
+        "highlighted": (black, (255, 245, 60), 22),
+        "black on red": (black, (200, 40, 40), 38),
+        "white on orange": ((255, 255, 255), (240, 150, 40), 38),
+        "reversed": (paper, black, 30),
+        "red on as bright a green": ((235, 65, 95), (60, 160, 60), 38),
+        "pencil": ((180, 180, 180), paper, 38),
+        "yellow": ((250, 230, 40), paper, 38),
+    }
+    page, lines = on_paper(np.pad(typeset()[:200], ((0, 60 * len(kinds)), (0, 0))), paper, black), {}
+    for row, (name, (ink, ground, height)) in enumerate(kinds.items()):
+        coverage = typeset("Amount due 4,180.25 by 3 March", at=(1, 0.5 + height / 28))[:height, :500]
+        page[200 + 60 * row :][:height, 40:540] = on_paper(coverage, ground, ink)
+        lines[name] = np.s_[203 + 60 * row : 197 + 60 * row + height, 50:450], coverage[3:-3, 10:410]
+    return page, lines
+
+
+@pytest.fixture(scope="session")
+def likeness():
+    """How well a window of a page correlates with the coverage around its letters, in its best channel and polarity."""
+
+    def measure(page, window, coverage):
+        near, channels = ndimage.maximum_filter(coverage, 5) > 0.5, np.moveaxis(np.atleast_3d(page[window]), 2, 0)
+        truth, *planes = (ndimage.gaussian_filter(plane * 1.0, 0.7)[near] for plane in (coverage, *channels))
+        return max((abs(np.corrcoef(truth, plane)[0, 1]) for plane in planes if np.ptp(plane)), default=0)
+
+    return measure
+
+
+@pytest.fixture(scope="session")
 def drawn():
     """A PDF's first page as PDFium shows it, as RGB of this width."""
 

@@ -7,12 +7,16 @@ from PIL import Image
 from scipy import ndimage
 
 from docsr_cli import upscale_single
-from docsr_cli.finish.cleaning import cleaned
+from docsr_cli.finish.cleaning import clean_page
 
 SMALL_MARKS = """Été à Noël : 3.14 ; naïve, ça va...
 Chapter one . . . . . . . . . . . . . . . . . . 12
 Chapter two  .     .     .     .     .     .     .   19
 Total                         -                     .5"""
+
+
+def cleaned(page):
+    return clean_page(page).value
 
 
 def worst_kept(page, coverage):
@@ -100,6 +104,29 @@ def test_a_dark_border_goes_but_not_a_banner_that_runs_off_the_page(typeset, on_
     assert cleaned(on_paper(bordered))[bare(coverage)].min() > 250
     coverage[:70] = 1 - typeset("Annual report of the harbour", at=(6, 3))[:70]
     assert cleaned(on_paper(coverage))[:70][coverage[:70] > 0.99].max() < 70
+
+
+@pytest.mark.parametrize("words", ["4", "PAID"])
+def test_a_band_with_only_a_word_on_it_is_no_border(typeset, on_paper, words):
+    coverage = typeset(at=(6, 12))
+    coverage[:70] = 1 - typeset(words, at=(35, 3))[:70]
+    assert cleaned(on_paper(coverage))[:70][coverage[:70] > 0.99].max() < 70
+
+
+def test_a_dark_portrait_near_the_margin_is_no_border(typeset, on_paper, photograph):
+    page, window = on_paper(typeset()), np.s_[230:410, 8:308]
+    page[window] = 30
+    page[300:350, 120:200] = photograph[100:, :80]
+    assert np.abs(cleaned(page)[window] * (235 / 255) - page[window])[3:-3, 3:-3].max() < 8
+
+
+@pytest.mark.parametrize(("depth", "width"), [(0.07, 100), (0.2, 18)])
+def test_a_pale_fill_stays_whole_and_a_stain_as_pale_goes(typeset, on_paper, depth, width):
+    fill, stain = np.zeros((2, 420, 700))
+    fill[250:380, 100 : 100 + width], stain[280:350, 450:550] = depth, depth
+    page = cleaned(on_paper(typeset() + fill + ndimage.gaussian_filter(stain, 20)))
+    assert np.mean(page[fill > 0] > 250) < 0.02
+    assert page[250:, 400:].min() > 250
 
 
 def test_a_photograph_keeps_its_tones_up_to_its_pale_sky(illustrated, photograph):

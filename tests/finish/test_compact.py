@@ -10,8 +10,7 @@ import pytest
 from PIL import Image
 from scipy import ndimage
 
-from docsr_cli.finish.layering import split_layers
-from docsr_cli.image.page import Page
+from docsr_cli.finish.layering import composite, split_layers
 
 RED, BLUE, PAPER = (190, 30, 30), (30, 40, 160), (238, 230, 205)
 
@@ -87,6 +86,39 @@ def test_every_kind_of_page_is_layered(fast, drawn, typeset, on_paper, saved):
     assert seen[~ndimage.binary_dilation(coverage > 0, iterations=2)].min() > 200
 
 
+def test_print_that_the_mask_cannot_hold_is_patched(fast, shown, tinted, likeness):
+    page, lines = tinted
+    seen = shown(compacted(fast, Image.fromarray(page)), 700)[: len(page)]
+    assert {name: round(score, 2) for name, line in lines.items() if (score := likeness(seen, *line)) < 0.85} == {}
+
+
+def test_plain_print_needs_no_patch(typeset, on_paper):
+    assert len(split_layers(on_paper(typeset(), PAPER, BLUE)).value) == 2
+
+
+def test_a_dithered_picture_keeps_its_tones(fast, drawn):
+    dots = (np.random.default_rng(0).random((240, 240, 3)) < np.linspace(0.2, 0.8, 240)[:, None]) * np.uint8(255)
+    seen = drawn(compacted(fast, Image.fromarray(dots), "--quality 94"), 240)
+    assert np.abs(ndimage.gaussian_filter(seen - dots.astype(float), (3, 3, 0))).mean() < 5
+
+
+def test_a_page_that_the_layers_mostly_fail_is_one_picture(typeset, on_paper, likeness):
+    coverage = np.tile(typeset(letter_px=9)[20:128, 30:300], (2, 1))
+    (layer,) = split_layers(on_paper(coverage, (60, 160, 60), (235, 65, 95)), scale=1.5).value
+    assert likeness(composite([layer], coverage.shape), np.s_[:], coverage) > 0.9
+
+
+@pytest.mark.parametrize("side", [1, 12])
+def test_a_coarse_stencil_over_a_scan_does_not_make_it_layered(fast, illustrated, side):
+    Image.fromarray(illustrated[0]).reduce(2).save("a.pdf", resolution=100)
+    with pikepdf.open("a.pdf", allow_overwriting_input=True) as pdf:
+        stencil = b"BI /W %d /H %d /IM true /F /AHx ID %s> EI" % (side, side, b"ff" * side * (side // 8 + 1))
+        pdf.pages[0].contents_add(b"q 200 0 0 120 10 10 cm %s Q" % stencil)
+        pdf.save()
+    fast("a.pdf -o b.pdf")
+    assert images("b.pdf") == [("/DCTDecode", 700, False)]
+
+
 def test_a_blank_page_is_one_small_image(fast, drawn):
     assert np.ptp(drawn(compacted(fast, Image.new("L", (400, 300), 230)), 400)) == 0
     assert [width for _, width, _ in images("b.pdf")] == [1]
@@ -119,7 +151,7 @@ def test_a_pale_hairline_between_dark_stems_is_in_the_mask(typeset, on_paper):
     coverage = typeset()
     coverage[300:314, 100:103] = coverage[300:314, 107:110] = 1
     coverage[306, 103:107] = 0.3
-    _, ink = split_layers(Page(on_paper(coverage)))
+    _, ink = split_layers(on_paper(coverage)).value
     assert ink.mask[306, 103:107].all()
     assert not ink.mask[301:304, 104:106].any()
 

@@ -58,6 +58,19 @@ def test_a_page_without_text_has_none(on_paper, photograph):
     assert legibility(photograph) is None
 
 
+@pytest.mark.parametrize("sigma", [6, 11])
+def test_print_too_blurred_for_lines_is_illegible_but_a_shadow_on_a_blank_page_is_no_print(typeset, on_paper, sigma):
+    coverage = np.pad(np.tile(typeset(letter_px=7)[14:98, :250], (3, 1)), 60)
+    assert legibility(on_paper(ndimage.gaussian_filter(coverage, sigma))).share < 0.1
+    coverage[:] = np.arange(coverage.shape[1]) > 200
+    assert legibility(on_paper(0.2 * ndimage.gaussian_filter(coverage, sigma))) is None
+
+
+def test_black_and_white_does_not_make_a_blurred_page_legible(fast, scans):
+    Image.fromarray(scans["out of focus"]).save("soft.png", dpi=(300, 300))
+    assert fast("soft.png -o a.png --dpi 300 --mode bilevel").records[0]["legibility"] < 0.5
+
+
 def test_the_commands_report_it_for_restored_and_passed_through_pages(fast, scans):
     Image.fromarray(scans["out of focus"]).save("soft.png", dpi=(300, 300))
     for options in ("-o a.png", "-o b.png --dpi 300"):

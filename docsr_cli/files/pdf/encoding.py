@@ -1,45 +1,44 @@
 """Compressing a page as a PDF's image, or as several in layers."""
 
 import zlib
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
 from docsr_cli.files import group4, jpeg, png
 from docsr_cli.files.encoded import Compression, EncodedPage
-from docsr_cli.files.samples import saved_by_pillow
-from docsr_cli.finish.layering import split_layers
+from docsr_cli.finish.layering import Layer
 from docsr_cli.image.page import Page
 
 
 def encode(page: Page, path: Path, compression: Compression) -> EncodedPage:
     if page.bits == 1:
         return EncodedPage.save(page, path, [group4.encode(page.pixels)], codec="group4")
+    if compression.layers:
+        return _layered(page, path, compression.layers)
     if page.alpha is not None:
         alpha = encode(Page(page.alpha), path.with_name(f"{path.name}.alpha"), Compression())
-        return replace(encode(replace(page, alpha=None), path, replace(compression, layered=False)), mask=alpha)
-    if compression.layered and max(page.size) <= jpeg.TALLEST:
-        return _layered(page, path, compression)
+        return replace(encode(replace(page, alpha=None), path, compression), mask=alpha)
     if compression.lossy and page.bits == 8 and max(page.size) <= jpeg.TALLEST:
         attempts = (_within(data, compression.budget) for data in jpeg.attempts(page, compression))
         return _saved_jpeg(page, path, compression.best(attempts))
     return png.encode(page, path, compression)
 
 
-def _layered(page: Page, path: Path, compression: Compression) -> EncodedPage:
+def _layered(page: Page, path: Path, layers: Sequence[Layer]) -> EncodedPage:
     """Masks are Group 4, which is lossless and has no symbols to substitute."""
-    layers = []
-    for number, layer in enumerate(split_layers(page, compression.quality, compression.scale)):
-        colours, own = Page(layer.pixels, icc=page.icc), path.with_name(f"{path.name}.{number}")
-        if layer.quality is None:
+    images = []
+    for number, layer in enumerate(layers):
+        colours = Page(~layer.light if page.channels == 4 else layer.light, icc=page.icc)
+        own = path.with_name(f"{path.name}.{number}")
+        if layer.jpeg is None:
             image = png.encode(colours, own, Compression())
         else:
-            chroma = "4:2:0" if page.channels == 3 and layer.mask is None else "4:4:4"  # inks change from word to word
-            data = saved_by_pillow(colours, "JPEG", quality=layer.quality, subsampling=chroma, optimize=True)
-            image = _saved_jpeg(colours, own, _within(data, 0))
+            image = _saved_jpeg(colours, own, _within(layer.jpeg, 0))
         if layer.mask is not None:
             image = replace(image, mask=encode(Page(~layer.mask), own.with_name(f"{own.name}.mask"), Compression()))
-        layers.append(image)
-    return EncodedPage.save(page, path, [], layers=tuple(layers))
+        images.append(image)
+    return EncodedPage.save(page, path, [], layers=tuple(images))
 
 
 def _within(data: bytes, budget: float) -> bytes:

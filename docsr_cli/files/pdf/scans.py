@@ -23,6 +23,8 @@ BACKDROP_DRAWINGS = 8  # so few under a scan are fills and frames
 LAYER_COVERAGE = 0.25  # of a scan; less, at another resolution, is a logo, a stamp or a signature
 SPECK_COVERAGE = 0.02  # of a scan's images
 SMALLEST_SCAN = 8  # pixels on the longer side; smaller images are fills and rules
+FILL_PIXELS = 10_000  # a page would have fewer at a fill's resolution, and more at that of a dot among the letters
+COARSEST_LETTERS = 0.2  # of the pixels of a scan's finest layer; a coarser mask only outlines a picture
 MOST_SCANS = 32  # on one page
 GAP_PX = 1.5  # strips' places are rounded, and may leave so much between them
 
@@ -83,7 +85,8 @@ class Scan:
 
     @property
     def coding(self) -> Coding:
-        letters = sum(_area_of(mark.state.matrix) for mark in self.members if _has_letters(mark))
+        fine = [mark for mark in self.members if _density(mark) > COARSEST_LETTERS * _density(self.finest)]
+        letters = sum(_area_of(mark.state.matrix) for mark in fine if _has_letters(mark))
         if letters > LAYER_COVERAGE * self.area and not self.is_one_image:
             return "layers"
         codings = {images.coding(mark.image) for mark in self.members if isinstance(mark.image, pikepdf.Stream)}
@@ -116,7 +119,7 @@ def find_scans(marks: list[Mark], box: Rectangle) -> list[Scan]:
         if mark.kind == "text" and runs[-1]:
             runs.append([])
         elif mark.kind == "image" and all(images.size(mark.image)) and _area_of(mark.state.matrix):
-            runs[-1] += [mark] * bool(_shown_area(mark, box))
+            runs[-1] += [mark] * bool(_shown_area(mark, box) and not _is_fill(mark, box))
     letters = sum(mark.letters for mark in marks if mark.kind == "text")
     has_others = any(mark.kind in ("text", "drawing") for mark in marks)
     needed = SCAN_COVERAGE if letters > CAPTION_LETTERS else LOGO_COVERAGE * has_others
@@ -165,6 +168,12 @@ def _gathered(seed: Mark, candidates: list[Mark], *, is_alone: bool) -> set[Mark
                 members.add(mark)
                 union = _union(union, box)
     return members
+
+
+def _is_fill(mark: Mark, box: Rectangle) -> bool:
+    """Whether it is a stencil of a few large pixels, as Acrobat's OCR leaves where it has found a picture."""
+    is_tiny = images.is_stencil(mark.image) and max(images.size(mark.image)) < SMALLEST_SCAN
+    return is_tiny and _density(mark) * area(box) < FILL_PIXELS
 
 
 def _is_only_letters(mark: Mark) -> bool:
