@@ -43,6 +43,7 @@ class Simulated:
     jpeg: bool = False  # its last codec was JPEG
     bilevel: bool = False
     gaussian: bool = False  # `blur` and `noise` describe its scanner exactly
+    optics: tuple[float, float] | None = None  # the blur and noise before any firmware, as a user might tell them
 
     @property
     def blur(self) -> float:
@@ -60,16 +61,18 @@ def log_uniform(rng: Random, low: float, high: float) -> float:
 def simulate(rng: Random, sharp: Plane, scale: int) -> Simulated:
     """A grey or colour scan of the page by a random scanner, resizer or camera, as read back from its file."""
     page, roll = Simulated(sharp, sharp), rng.random()
-    if roll < 0.27:
-        return saved(rng, plain_scan(rng, sharp, scale), lossy=0.36, only_jpeg=True)
+    if roll < 0.31:
+        page = plain_scan(rng, sharp, scale)
+        return saved(rng, sharpened(rng, page) if roll < 0.05 else page, lossy=0.36, only_jpeg=True)
     if rng.random() < 0.15:
         page = _earlier_file(rng, page, scale)
-    if roll < 0.67:
+    if roll < 0.69:
         page = _resized(rng, page, scale)
         page = noisy(rng, page, log_uniform(rng, 0.5, 8)) if rng.random() < 0.12 else page
         page = sharpened(rng, page) if rng.random() < 0.12 else page
     else:
         page = noisy(rng, _through_optics(rng, page, scale), log_uniform(rng, 0.7, 10))
+        page = replace(page, optics=(page.blur, page.noise))
         page = _denoised(rng, page) if rng.random() < 0.42 else page
         page = sharpened(rng, page) if rng.random() < 0.6 else page
     page = _toned(rng, page) if rng.random() < 0.12 else page
@@ -93,7 +96,7 @@ def plain_scan(
         noise = 0.0 if roll < 0.15 else rng.uniform(0, 6) if rng.random() < 0.8 else rng.uniform(5, 15)
     model = ScanModel(scale, blur, noise, kernel)
     pixels = cv2.merge([model.observe(plane, rng) for plane in cv2.split(sharp)])
-    return Simulated(pixels, sharp, model.gaussian_blur**2, noise, gaussian=True)
+    return Simulated(pixels, sharp, model.gaussian_blur**2, noise, gaussian=True, optics=(model.gaussian_blur, noise))
 
 
 def bilevel_scan(rng: Random, sharp: Plane, scale: int) -> Simulated:
@@ -235,7 +238,7 @@ def sharpened(rng: Random, page: Simulated) -> Simulated:
         halo = np.tanh(halo / limit) * np.float32(limit)
     gain = 1 + amount * (1 - math.exp(-DECAY * sigma**2))
     variance, noise = page.variance - math.log(gain) / DECAY, page.noise * gain
-    return replace(page, pixels=page.pixels + halo, variance=variance, noise=noise, sharpening=gain - 1)
+    return replace(page, pixels=page.pixels + halo, variance=variance, noise=noise, sharpening=gain - 1, gaussian=False)
 
 
 def _toned(rng: Random, page: Simulated) -> Simulated:

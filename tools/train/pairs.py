@@ -51,12 +51,21 @@ def traits(page: Simulated) -> Plane:
     return np.array([*roots, *others], np.float32)
 
 
+def _told(rng: Random, page: Simulated) -> tuple[float | None, float | None]:
+    """The blur and noise that a user gives. Some know the optics, but not that firmware then sharpened the scan."""
+    if page.sharpening and page.optics:
+        values, odds, noise_odds = page.optics, 0.25, 0.25
+    else:
+        values, odds, noise_odds = (page.blur, page.noise), 0.33 if page.gaussian else 0.03, 0.85
+    if page.bilevel or rng.random() > odds:
+        return None, None
+    return values[0] if rng.random() < 0.85 else None, values[1] if rng.random() < noise_odds else None
+
+
 def scanned_pair(rng: Random, corpus: Corpus) -> Pair:
     scale = int(rng.choice(list(SCALE_ODDS), p=list(SCALE_ODDS.values())))
     page = (bilevel_scan if rng.random() < 0.045 else simulate)(rng, corpus.part(rng, CONTEXT * scale), scale)
     origin = (0, 0) if page.jpeg and rng.random() < 0.93 else None  # the block grid is not always found
-    is_told = not page.bilevel and rng.random() < (0.33 if page.gaussian else 0.03)
-    blur, noise = (value if is_told and rng.random() < 0.85 else None for value in (page.blur, page.noise))
-    told = conditions(scale, blur, noise, jpeg=origin is not None, bilevel=page.bilevel)
+    told = conditions(scale, *_told(rng, page), jpeg=origin is not None, bilevel=page.bilevel)
     layers = input_layers(page.pixels, origin)
     return Pair.cut(rng, layers, page.sharp, told, traits(page), str(scale), 0.7 if page.bilevel else 1)
