@@ -34,7 +34,9 @@ def assemble(
     for task, result in zip(contents.tasks, results, strict=True):
         images[task.position] += [(task.header, result.encoded)] if result.encoded else []
     sections = [list(pages) for _, pages in groupby(range(len(images)), lambda at: _copied_from(contents.pages[at]))]
-    is_plain = len(sections) == 1
+    first_header = contents.pages[0].header
+    encrypted_as = first_header.path if first_header.protection and document.format == "pdf" else None
+    is_plain = len(sections) == 1 and (first_header.in_place or not encrypted_as)
     drafts: list[Path] = []
     with about(document.output):
         for section in sections:
@@ -50,7 +52,8 @@ def assemble(
         if not is_plain:
             from docsr_cli.files.pdf.joining import join_pdfs
 
-            join_pdfs(drafts, stamp, draft)
+            for (first, *_), notes in zip(sections, join_pdfs(drafts, stamp, draft, encrypted_as), strict=True):
+                records[first] = replace(records[first], notes=(*records[first].notes, *notes))
         if languages := pipeline.finishing.ocr:
             from docsr_cli.batch.ocr import make_searchable
 

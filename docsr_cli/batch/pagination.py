@@ -72,10 +72,23 @@ def paginate(document: Document, pipeline: Pipeline) -> Contents:
         contents = _paginate_member(member, pipeline)
         whole.tasks.extend(replace(task, position=len(whole.pages) + task.position) for task in contents.tasks)
         whole.pages.extend(contents.pages)
+    if document.format == "pdf":
+        _check_same_protection(
+            [*(page.header for page in whole.pages), *(one for task in whole.tasks for one in task.frames)]
+        )
     if not document.pages:
         return whole
     headers = (header for path in document.inputs for header in _headers(path, document.format == "pdf"))
     return replace(whole, is_whole=all(header.page in document.pages for header in headers))
+
+
+def _check_same_protection(headers: list[Header]) -> None:
+    """A PDF keeps its inputs' encryption and restrictions, and it can have only one kind."""
+    protected = next((header for header in headers if header.protection), None)
+    if protected and (other := next((one for one in headers if one.protection != protected.protection), None)):
+        cause = f"it has {protected.protection}, and {other.path} has {other.protection or 'no encryption'}"
+        step = "one PDF cannot keep both, so give them the same first, for example with qpdf --decrypt"
+        raise FileError(protected.path, f"{cause}; {step}")
 
 
 def page_numbers(document: Document, pipeline: Pipeline) -> list[int]:
@@ -132,6 +145,10 @@ def _paginate_member(document: Document, pipeline: Pipeline) -> Contents:
             task = PageTask(document.name, document.output, document.format, len(contents.pages), (), rescan, in_place)
             contents.tasks.extend(replace(task, frames=frames) for frames in images if frames not in left)
             contents.pages.append(SourcePage(document.name, number + rescans.index(rescan), main, in_place, notes))
+    first = contents.pages[0]
+    is_unprotected = document.format != "pdf" and first.header.protection
+    if lost := [*first.header.extras, *(["encryption and restrictions"] if is_unprotected else [])]:
+        contents.pages[0] = replace(first, notes=(*first.notes, f"the output lacks the PDF's {', '.join(lost)}"))
     if document.pages and document.pages.goes_beyond(last := _headers(document.inputs[0], in_place)[-1].page):
         end = contents.pages[-1]
         contents.pages[-1] = replace(end, notes=(*end.notes, f"--pages goes beyond its last page, {last}"))

@@ -54,6 +54,7 @@ class Document:
     pages: PageRanges | None = None  # of each input
     joined: tuple[Document, ...] = ()  # under --join, what would otherwise have been files of their own
     other_formats: tuple[str, ...] = ()  # to try in turn if `format`, which nobody asked for, cannot hold the result
+    is_piped: bool = False  # an input or the output is a temporary file, whose place means nothing
 
     @property
     def name(self) -> Path:

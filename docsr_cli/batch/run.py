@@ -147,10 +147,10 @@ def skipped_records(document: Document, stamp: Stamp) -> list[Record]:
 def wanted_stamp(document: Document, settings: str) -> Stamp:
     """It holds everything that decides the output's bytes."""
     own = assignments({"frames": document.rescans, "pages": document.pages, "format": document.format})
-    stamp = Stamp(
-        " ".join([settings, *own]), source_hash(document.sources, document.output), content_hash(document.inputs)
-    )
-    if len(document.inputs) == 1:
+    content = content_hash(document.inputs)
+    source = content if document.is_piped else source_hash(document.sources, document.output)
+    stamp = Stamp(" ".join([settings, *own]), source, content)
+    if len(document.inputs) == 1 or document.is_piped:
         return stamp
     return replace(stamp, origins=tuple(origin_of(path, document.output) for path in document.inputs))
 

@@ -45,6 +45,7 @@ class Pipes:
             name = f"stdout.{job.target.format or 'pdf'}" if job.target.join else ""
             job = replace(job, target=replace(job.target, output=f"{self._folder}/out/{name}"))
         plan = job.plan()
+        plan.documents = [replace(document, is_piped=True) for document in plan.documents]
         if self.writes_stdout and (job.target.split or len(plan.documents) > 1):
             raise UsageError("there would be several files, but -o - takes one; use --join, or give -o a folder")
         return job, plan

@@ -63,6 +63,8 @@ class Header:
     stored_bytes: int = 0  # its compressed length, which bounds that of a result in the same coding
     metadata: Metadata = field(default_factory=Metadata, compare=False)
     notes: tuple[str, ...] = ()  # for the user: what an output will lack
+    extras: tuple[str, ...] = ()  # what its file has besides pages, which only a copy of that file keeps
+    protection: str | None = None  # its file's encryption and restrictions, in words
     problem: str | None = None  # why it is no scan to restore; in place, it then stays as it is
     in_place: bool = False
     shared_as: tuple[int, int] | None = None  # in place: its object's number, if other pages can draw the same image

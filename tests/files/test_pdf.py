@@ -465,3 +465,59 @@ def test_images_become_pages_of_their_own_size(here, fast, printed, coloured, lo
     fast("--format pdf", 'fax "é".tif', "-o", 'to "é"')
     for page, (size, _, picture) in zip(pages, shown('to "é"/fax "é".pdf'), strict=True):
         assert size == (64, 96) and looks_like(picture, page)
+
+
+@pytest.mark.parametrize("asks", [True, False])
+@pytest.mark.parametrize("has_parent", [True, False])
+def test_a_filled_in_field_shows_in_an_image(pdf, here, asks, has_parent):
+    page = add_page(pdf, FULL_PAGE, Scan=add_image(pdf, bytes([240]) * 64 * 48))
+    widget = pdf.make_indirect(Dictionary(Type=Name.Annot, Subtype=Name.Widget, Rect=[2, 2, 62, 22], F=4, P=page))
+    field = pdf.make_indirect(Dictionary(Kids=[widget])) if has_parent else widget
+    field.FT, field.T, field.V, page.Annots = Name.Tx, "amount", "91,500", [widget]
+    if has_parent:
+        widget.Parent = field
+    defaults = {"DA": "/F 14 Tf 0 g", "DR": Dictionary(Font=page.Resources.Font)}
+    pdf.Root.AcroForm = Dictionary(Fields=[field], NeedAppearances=asks, **defaults)
+    pdf.save("in.pdf")
+    pixels = as_shown(here / "in.pdf")[0].pixels
+    assert (pixels[26:] < 128).sum() > 60 and (pixels[:24] == 240).all()
+
+
+@pytest.mark.parametrize(
+    ("policy", "states", "is_shown"),
+    [
+        ("AnyOn", "01", True),
+        ("AnyOn", "00", False),
+        ("AllOn", "01", False),
+        ("AllOn", "11", True),
+        ("AnyOff", "01", True),
+        ("AnyOff", "11", False),
+        ("AllOff", "00", True),
+        ("AllOff", "01", False),
+        ("first and not second", "10", True),
+        ("first and not second", "11", False),
+    ],
+)
+def test_optional_content_follows_its_policy(pdf, here, printed, policy, states, is_shown):
+    groups = [pdf.make_indirect(Dictionary(Type=Name.OCG, Name=f"layer {state}")) for state in states]
+    off = [group for group, state in zip(groups, states, strict=True) if state == "0"]
+    pdf.Root.OCProperties = Dictionary(OCGs=groups, D=Dictionary(OFF=off))
+    rule = {"VE": [Name.And, groups[0], [Name.Not, groups[1]]]} if " " in policy else {"P": Name(f"/{policy}")}
+    membership = Dictionary(Type=Name.OCMD, OCGs=groups, **rule)
+    add_page(pdf, FULL_PAGE, Scan=add_image(pdf, printed().tobytes(), OC=membership))
+    pdf.save("in.pdf")
+    assert (np.asarray(shown("in.pdf")[0][2]).min() < 128) == is_shown
+    assert (read_headers(here / "in.pdf", in_place=True)[0].problem is None) == is_shown
+
+
+@pytest.mark.parametrize(("state", "flags", "is_shown"), [("/Yes", 4, True), ("/Off", 4, False), ("/Yes", 2, False)])
+def test_a_ticked_box_shows_in_an_image_unless_it_is_hidden(pdf, here, state, flags, is_shown):
+    page = add_page(pdf, FULL_PAGE, Scan=add_image(pdf, bytes([240]) * 64 * 48))
+    looks = {"/Yes": b"0 0 9 9 re f", "/Off": b""}
+    drawn = {name: pdf.make_stream(one, Subtype=Name.Form, BBox=[0, 0, 9, 9]) for name, one in looks.items()}
+    box = Dictionary(Subtype=Name.Widget, FT=Name.Btn, T="paid", Rect=[2, 2, 11, 11], F=flags, AP=Dictionary(N=drawn))
+    box.V = box.AS = Name(state)
+    page.Annots = [pdf.make_indirect(box)]
+    pdf.Root.AcroForm = Dictionary(Fields=page.Annots)
+    pdf.save("in.pdf")
+    assert (as_shown(here / "in.pdf")[0].pixels < 128).sum() == 81 * is_shown

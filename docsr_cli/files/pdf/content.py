@@ -9,11 +9,14 @@ from typing import Any, Literal
 import pikepdf
 from pikepdf import Dictionary, Matrix, Name, Rectangle
 
+from docsr_cli.files.pdf.document import items_of
+
 SHOW_TEXT = {"Tj", "TJ", "'", '"'}
 BUILD_PATH = {"m", "l", "c", "v", "y", "re"}
 PAINT_PATH = {"S", "s", "f", "F", "f*", "B", "B*", "b", "b*"}
 INVISIBLE_TEXT = (3, 7)  # rendering modes; OCR programs write their text layer so
 NEUTRAL_STATE = {"/ca": 1, "/BM": Name.Normal, "/SMask": Name("/None"), "/TR": Name.Identity, "/TR2": Name.Default}
+DEEPEST_EXPRESSION = 8  # of visibility; a damaged one may hold itself
 UNIT_SQUARE = Rectangle(0, 0, 1, 1)
 EVERYWHERE = Rectangle(-1e9, -1e9, 1e9, 1e9)
 
@@ -235,9 +238,27 @@ def _is_off(pdf: pikepdf.Pdf, layer: Any) -> bool:
     if not isinstance(layer, Dictionary):
         return False
     if layer.get("/Type") == Name.OCMD:
-        groups = layer.get("/OCGs", pikepdf.Array())
-        members = list[Any](groups) if isinstance(groups, pikepdf.Array) else [groups]
-        return bool(members) and all(_is_off(pdf, member) for member in members)
+        if isinstance(layer.get("/VE"), pikepdf.Array):
+            return not _holds(pdf, layer.VE)
+        groups = layer.get("/OCGs")
+        members = [one for one in items_of(groups) or [groups] if isinstance(one, Dictionary)]
+        policy = str(layer.get("/P", Name.AnyOn))
+        matches = [_is_group_off(pdf, member) == policy.endswith("Off") for member in members]
+        return bool(members) and not (all if policy.startswith("/All") else any)(matches)
+    return _is_group_off(pdf, layer)
+
+
+def _holds(pdf: pikepdf.Pdf, expression: Any, depth: int = 0) -> bool:
+    """The value of a visibility expression (ISO 32000, 8.11.2.2)."""
+    if isinstance(expression, Dictionary):
+        return not _is_group_off(pdf, expression)
+    if depth > DEEPEST_EXPRESSION or not (terms := items_of(expression)):
+        return True
+    values = [_holds(pdf, term, depth + 1) for term in terms[1:] if term is not None]
+    return not any(values) if terms[0] == Name.Not else any(values) if terms[0] == Name.Or else all(values)
+
+
+def _is_group_off(pdf: pikepdf.Pdf, layer: Any) -> bool:
     usual = _dictionary(_dictionary(pdf.Root.get("/OCProperties")).get("/D"))
     is_on, is_off = (any(one.objgen == layer.objgen for one in usual.get(key, ()) if one) for key in ("/ON", "/OFF"))
     return is_off or (usual.get("/BaseState") == Name.OFF and not is_on)

@@ -5,6 +5,7 @@ import re
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
+from typing import Any
 
 import pikepdf
 from pikepdf.models.metadata import decode_pdf_date, encode_pdf_date
@@ -26,6 +27,7 @@ def opened(path: Path) -> Iterator[pikepdf.Pdf]:
     try:
         # pikepdf is given no name, since it takes only those that are UTF-8
         with path.open("rb") as named, open(named.fileno(), "rb", closefd=False) as file, pikepdf.open(file) as pdf:
+            _mend_info(pdf)
             yield pdf
     except pikepdf.PasswordError as error:
         raise DocsrError("the PDF needs a password; remove it first, for example with qpdf --decrypt") from error
@@ -34,6 +36,37 @@ def opened(path: Path) -> Iterator[pikepdf.Pdf]:
 
 
 kept_open = KeptOpen(opened)
+
+
+def entries_of(value: Any) -> dict[str, Any]:
+    """Those of a dictionary. Viewers take anything else in its place for an empty one."""
+    return dict(value.items()) if isinstance(value, pikepdf.Dictionary) else {}
+
+
+def items_of(value: Any) -> list[Any]:
+    return list(value) if isinstance(value, pikepdf.Array) else []
+
+
+def describe_protection(pdf: pikepdf.Pdf) -> str | None:
+    """Its encryption and restrictions in words, which are the same where those are."""
+    if not pdf.is_encrypted:
+        return None
+    cipher = "AES" if "aes" in pdf.encryption.stream_method.name else "RC4"
+    barred = [name.replace("_", " ") for name, is_allowed in pdf.allow._asdict().items() if not is_allowed]
+    return f"{pdf.encryption.bits}-bit {cipher} encryption that bars {', '.join(barred) or 'nothing'}"
+
+
+def list_extras(pdf: pikepdf.Pdf) -> list[str]:
+    """What the document has that a file of its pages' pixels lacks."""
+    names, form = (entries_of(pdf.Root.get(key)) for key in ("/Names", "/AcroForm"))
+    found = {
+        "bookmarks": "/First" in entries_of(pdf.Root.get("/Outlines")),
+        "page labels": "/PageLabels" in pdf.Root,
+        "attachments": "/EmbeddedFiles" in names and len(pdf.attachments) > 0,
+        "XFA form data": "/XFA" in form,
+        "signature": "/Perms" in pdf.Root or form.get("/SigFlags") == 3,
+    }
+    return [what for what, is_there in found.items() if is_there]
 
 
 def check_end(path: Path) -> None:
@@ -49,8 +82,7 @@ def check_end(path: Path) -> None:
 
 
 def read_fields(pdf: pikepdf.Pdf) -> Fields:
-    info, xmp = pdf.trailer.get("/Info"), None
-    entries = dict(info.items()) if isinstance(info, pikepdf.Dictionary) else {}
+    entries, xmp = entries_of(pdf.trailer.get("/Info")), None
     strings = {key: str(value) for key, value in entries.items() if isinstance(value, pikepdf.String)}
     texts = {name: strings[key].encode() for key, name in INFO_TEXTS.items() if key in strings}
     with suppress(KeyError, ValueError):
@@ -69,3 +101,12 @@ def write_fields(pdf: pikepdf.Pdf, metadata: Metadata) -> None:
         pdf.docinfo["/CreationDate"] = encode_pdf_date(date)
     if metadata.xmp:
         pdf.Root.Metadata = pdf.make_stream(metadata.xmp, Type=pikepdf.Name.Metadata, Subtype=pikepdf.Name.XML)
+
+
+def _mend_info(pdf: pikepdf.Pdf) -> None:
+    """Give the document information an object of its own, with only plain values: /Info may point at anything."""
+    info = entries_of(pdf.trailer.get("/Info"))
+    is_other_object = info.get("/Type") not in (None, pikepdf.Name.Info)
+    nested = pikepdf.Dictionary | pikepdf.Array | pikepdf.Stream
+    plain = {key: value for key, value in info.items() if not (is_other_object or isinstance(value, nested))}
+    pdf.trailer.Info = pdf.make_indirect(pikepdf.Dictionary(plain))

@@ -12,7 +12,15 @@ from pikepdf import Matrix, Name, Rectangle
 from docsr_cli.files.metadata import described
 from docsr_cli.files.pdf import images
 from docsr_cli.files.pdf.content import Mark, cut_after, overlap, read_content
-from docsr_cli.files.pdf.document import check_end, kept_open, read_fields
+from docsr_cli.files.pdf.document import (
+    check_end,
+    describe_protection,
+    entries_of,
+    items_of,
+    kept_open,
+    list_extras,
+    read_fields,
+)
 from docsr_cli.files.pdf.scans import Grid, Scan, area, bounds, find_scans, to_pixels
 from docsr_cli.image.page import Dpi, Header, Orientation, Page, known_dpi
 
@@ -102,8 +110,9 @@ class Layout:
 def read_headers(blank: Header) -> list[Header]:
     check_end(blank.path)
     with kept_open(blank.path) as pdf:
+        blank = replace(blank, protection=describe_protection(pdf))
         if not blank.in_place:
-            blank = described(blank, read_fields(pdf))
+            blank = described(replace(blank, extras=tuple(list_extras(pdf))), read_fields(pdf))
         describe = _scan_headers if blank.in_place else _page_header
         pages = (describe(replace(blank, page=number), Layout(pdf, page)) for number, page in enumerate(pdf.pages, 1))
         headers = [header for page in pages for header in page]
@@ -150,6 +159,8 @@ def _scan_header(blank: Header, layout: Layout, scan: Scan) -> Header:
 def _page_header(blank: Header, layout: Layout) -> list[Header]:
     has_text = any(mark.kind in ("text", "hidden text") for mark in layout.content.marks)
     blank = replace(blank, notes=blank.notes + ("its text can be searched only in a PDF output",) * has_text)
+    if hidden := sorted(set(filter(None, map(_hidden_part, items_of(layout.page.obj.get("/Annots")))))):
+        blank = replace(blank, notes=(*blank.notes, f"its {' and '.join(hidden)} are kept only in a copy of the PDF"))
     if not layout.scans:
         grid = layout.shown_grid()
         return [replace(blank, stored_size=grid.size, stored_dpi=(UNSCANNED_DPI, UNSCANNED_DPI), problem=NOT_A_SCAN)]
@@ -158,6 +169,16 @@ def _page_header(blank: Header, layout: Layout) -> list[Header]:
         return [replace(header, stored_size=Grid.over(layout.window[1], Matrix()).size)]
     header = replace(header, stored_dpi=_scan_header(blank, layout, layout.finest_scan).dpi, orientation=Orientation())
     return [replace(header, stored_size=layout.shown_grid().size)]
+
+
+def _hidden_part(annotation: Any) -> str | None:
+    """What an annotation has that its picture does not show."""
+    entries = entries_of(annotation)
+    kind = entries.get("/Subtype")
+    if kind in (Name.Link, Name.FileAttachment):
+        return "links" if kind == Name.Link else "attachments"
+    is_shown = kind == Name.Widget or (kind == Name.FreeText and "/AP" in entries)
+    return "comments" if entries.get("/Contents") and not is_shown else None
 
 
 def _at_usual_resolution(headers: list[Header]) -> list[Header]:

@@ -1,5 +1,6 @@
 """Drawing a page, or one image, with PDFium, so that a scan's pixels land exactly on the grid's."""
 
+import ctypes
 import io
 import threading
 from dataclasses import replace
@@ -14,6 +15,7 @@ from pypdfium2 import raw as pdfium
 
 from docsr_cli.files.pdf import images
 from docsr_cli.files.pdf.content import UNIT_SQUARE, Content, Mark, Node, erase, operator, substitute, written
+from docsr_cli.files.pdf.document import entries_of
 from docsr_cli.files.pdf.scans import Grid
 from docsr_cli.files.samples import without_idle_channels
 from docsr_cli.image.page import Page
@@ -89,6 +91,8 @@ def _render(
     file = _one_page(source, data, entries, box, unmasked)
     flags = pdfium.FPDF_ANNOT | pdfium.FPDF_REVERSE_BYTE_ORDER | HARD_EDGES * is_bilevel
     with one_at_a_time, pypdfium2.PdfDocument(file) as document:
+        if document.get_formtype():
+            _turn_fields_into_stamps(document)
         page = document[0]
         for image in page.get_objects([pdfium.FPDF_PAGEOBJ_IMAGE]):
             if not (decoded := pdfium.FPDFImageObj_GetBitmap(image)):  # it would be left out of the drawing
@@ -106,9 +110,25 @@ def _render(
     return drawn
 
 
+def _turn_fields_into_stamps(document: pypdfium2.PdfDocument) -> None:
+    """PDFium draws fields apart from a page, in a way that takes no matrix. Other annotations it draws with it."""
+    document.init_forms()  # loading the page now gives an appearance to each field that has only a value
+    page = document[0]
+    stamp = ctypes.create_string_buffer("Stamp\0".encode("utf-16-le"))
+    for index in range(pdfium.FPDFPage_GetAnnotCount(page)):
+        annotation = pdfium.FPDFPage_GetAnnot(page, index)
+        if pdfium.FPDFAnnot_GetSubtype(annotation) == pdfium.FPDF_ANNOT_WIDGET:
+            pdfium.FPDFAnnot_SetStringValue(annotation, b"Subtype", ctypes.cast(stamp, pdfium.FPDF_WIDESTRING))
+        pdfium.FPDFPage_CloseAnnot(annotation)
+    page.close()
+    document.close_forms()
+
+
 def _one_page(source: pikepdf.Pdf, data: bytes, entries: dict[str, Any], box: Rectangle, unmasked: str | None) -> bytes:
     """A PDF of this page alone. Given the whole file, PDFium would hold on to every image that it has drawn."""
     parts = source.make_indirect(Dictionary(Page=Dictionary(entries), Layers=source.Root.get("/OCProperties", False)))
+    form = entries_of(source.Root.get("/AcroForm")) if entries.get("/Annots") else {}
+    parts.Form = Dictionary({key: form[key] for key in ("/DA", "/DR", "/Q", "/NeedAppearances") if key in form})
     with pikepdf.new() as pdf:
         copied: Any = pdf.copy_foreign(parts)
         sheet = pdf.add_blank_page()
@@ -118,6 +138,8 @@ def _one_page(source: pikepdf.Pdf, data: bytes, entries: dict[str, Any], box: Re
         page.MediaBox, page.Contents = box.as_array(), pdf.make_stream(data)
         if isinstance(copied.Layers, Dictionary):
             pdf.Root.OCProperties = copied.Layers
+        if widgets := [one for one in page.get("/Annots", ()) if one.get("/Subtype") == Name.Widget]:
+            pdf.Root.AcroForm = Dictionary(entries_of(copied.Form) | {"/Fields": widgets})
         for key in (Name.SMask, Name.Mask, Name.OC):
             if unmasked and key in page.Resources.XObject[unmasked]:
                 del page.Resources.XObject[unmasked][key]

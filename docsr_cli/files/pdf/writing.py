@@ -8,20 +8,24 @@ from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import contextmanager
 from itertools import groupby
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import pikepdf
 from pikepdf import Array, ContentStreamInstruction, Dictionary, Name, Operator
 
 from docsr_cli.files.encoded import EncodedPage
 from docsr_cli.files.pdf import images
-from docsr_cli.files.pdf.content import Node, erase, fresh_name, operator, read_content, substitute, written
-from docsr_cli.files.pdf.document import kept_open, opened, write_fields
+from docsr_cli.files.pdf.catalog import copy_pages
+from docsr_cli.files.pdf.content import Node, erase, fresh_name, operator, substitute, written
+from docsr_cli.files.pdf.copying import Part, empty_like
+from docsr_cli.files.pdf.document import kept_open, list_extras, opened, write_fields
 from docsr_cli.files.pdf.reading import POINTS_AN_INCH, Layout
 from docsr_cli.files.pdf.scans import Scan
 from docsr_cli.image.page import Header
 
 ASSUMED_DPI = 300  # a PDF page must have a size, even if the scan's is unknown
+LONGEST_STRING = 30_000  # PDF/A allows 32,767 bytes
+UNSIGNED = "the PDF was signed; its copy is unsigned"
 SPACES = {1: Name.DeviceGray, 3: Name.DeviceRGB, 4: Name.DeviceCMYK}
 CODING_KEYS = {"/Length", "/DL", "/Filter", "/DecodeParms", "/Decode", "/ColorSpace", "/Alternates"}
 OBJECT_KEYS = {"/OC", "/Metadata", "/StructParent", "/Name"}  # what a form can take over from an image
@@ -47,7 +51,7 @@ def write(pages: Sequence[EncodedPage], stamp_line: str, path: Path) -> None:
 def write_copy(
     source: Path, scans: Sequence[tuple[Header, EncodedPage]], stamp_line: str, path: Path, kept: Collection[int] | None
 ) -> list[str]:
-    with _copied(source, kept) as (pdf, pages, find_image):
+    with _copied(source, kept) as (pdf, pages, find_image, version, notes):
         store = ImageStore(pdf)
         drawn = sorted((pair for pair in scans if not pair[0].shared_as), key=lambda pair: pair[0].page)
         for number, pairs in groupby(drawn, lambda pair: pair[0].page):
@@ -62,16 +66,26 @@ def write_copy(
         was_signed = _remove_signatures(pdf)
         store.attach_data()
         needs_newer = any(page.bits == 16 or page.mask or page.layers for _, page in scans)
-        save(pdf, stamp_line, path, encryption=pdf.is_encrypted, min_version="1.5" if needs_newer or kept else "1.3")
-    return ["the PDF was signed; its copy is unsigned"] * was_signed
+        save(
+            pdf,
+            stamp_line,
+            path,
+            encryption=pdf.is_encrypted,
+            min_version=max(version, "1.5" if needs_newer else "1.3"),
+        )
+    return list(dict.fromkeys(notes + [UNSIGNED] * was_signed))
 
 
 def save(pdf: pikepdf.Pdf, stamp_line: str, path: Path, **options: Any) -> None:
     """The caller seals the file."""
-    pdf.docinfo["/Docsr"] = stamp_line.rpartition("; seal=")[0]
-    pdf.trailer["/Docsr"] = stamp_line  # the trailer is never encrypted or compressed
+    pdf.docinfo["/Docsr"] = stamp_line.rpartition("; records=")[0]
+    head, mark, records = stamp_line.partition("; records=")
+    ends = reversed(range(len(records), 0, -LONGEST_STRING))  # from the end, so that the seal stays in one piece
+    first, *others = [records[max(end - LONGEST_STRING, 0) : end] for end in ends] or [""]
+    line = head + mark + first
+    pdf.trailer["/Docsr"] = [line, *others] if others else line  # the trailer is never encrypted or compressed
     with path.open("wb") as file:
-        pdf.save(file, fix_metadata_version=False, **options)
+        pdf.save(file, fix_metadata_version=False, deterministic_id=not pdf.is_encrypted, **options)
 
 
 class ImageStore:
@@ -176,46 +190,30 @@ def _draw_in_place(picture: Any, scan: Scan) -> None:
         erase(mark.route)
 
 
+class _Copy(NamedTuple):
+    pdf: pikepdf.Pdf
+    pages: dict[int, pikepdf.Page]  # by their numbers in the source
+    find_image: Callable[[tuple[int, int]], Any]  # by its object number in the source
+    version: str
+    notes: list[str]
+
+
 @contextmanager
-def _copied(
-    source: Path, numbers: Collection[int] | None
-) -> Iterator[tuple[pikepdf.Pdf, dict[int, pikepdf.Page], Callable[[tuple[int, int]], Any]]]:
-    """A document to change, with only these pages; those by their old numbers; and a way to the source's objects."""
-    if numbers is not None and len(numbers) == 1:  # --split asks for every page so, and opening takes time for each
-        (number,) = numbers
-        with kept_open(source) as whole, pikepdf.new() as pdf:
-            if not whole.is_encrypted:  # only the document itself can be saved with its encryption
-                _drop_unused_images(whole, whole.pages[number - 1])
-                _copy_page(whole, number, pdf)
-                yield pdf, {number: pdf.pages[0]}, lambda objgen: pdf.copy_foreign(whole.get_object(objgen))
-                return
+def _copied(source: Path, numbers: Collection[int] | None) -> Iterator[_Copy]:
+    """A document to change, with only these pages."""
+    with kept_open(source) as whole:  # --split asks for every page in turn, and opening takes time
+        if numbers is not None and len(numbers) < len(whole.pages):
+            part = Part(whole, [number - 1 for number in sorted(numbers)])
+            with empty_like(source if whole.is_encrypted else None) as pdf:
+                copy_pages(pdf, [part])
+                drawn = (image for page in part.pages for image in images.drawn_by(page.get("/Resources", {})))
+                kept_open.held_bytes += sum(map(images.stored_bytes, drawn))
+                pages = dict(zip(sorted(numbers), pdf.pages, strict=True))
+                notes = part.notes + [UNSIGNED] * ("signature" in list_extras(whole))
+                yield _Copy(pdf, pages, lambda key: pdf.copy_foreign(whole.get_object(key)), whole.pdf_version, notes)
+            return
     with opened(source) as pdf:
-        pages = dict(enumerate(pdf.pages, 1))
-        if numbers is not None:
-            for number in pages.keys() - set(numbers):  # emptied, since bookmarks and links still point to them
-                dropped = pages.pop(number).obj
-                for key in set(dropped.keys()):
-                    del dropped[key]
-            for page in pages.values():
-                _drop_unused_images(pdf, page)
-            _set_pages(pdf, [page.obj for page in pages.values()])
-        yield pdf, pages, pdf.get_object
-
-
-def _copy_page(whole: pikepdf.Pdf, number: int, pdf: pikepdf.Pdf) -> None:
-    """With what the document says about itself."""
-    pdf.add_pages_from(whole, [number - 1])
-    described = {key: whole.Root[key] for key in ("/Metadata", "/Lang", "/OutputIntents") if key in whole.Root}
-    copied: Any = pdf.copy_foreign(whole.make_indirect(Array([whole.docinfo, Dictionary(described)])))
-    pdf.docinfo = copied[0]
-    for key, value in copied[1].items():
-        pdf.Root[key] = value
-    kept_open.held_bytes += sum(map(images.stored_bytes, images.drawn_by(pdf.pages[0].Resources)))
-
-
-def _drop_unused_images(pdf: pikepdf.Pdf, page: pikepdf.Page) -> None:
-    """Some writers give every page the images of all."""
-    page.obj.Resources = written(pdf, read_content(pdf, page).root)[1]
+        yield _Copy(pdf, dict(enumerate(pdf.pages, 1)), pdf.get_object, pdf.pdf_version, [])
 
 
 def _set_pages(pdf: pikepdf.Pdf, pages: list[Any]) -> None:
