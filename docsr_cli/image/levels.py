@@ -26,9 +26,7 @@ class Levels:
         darkest, lightest = float(grey.min()), float(grey.max())
         if not 0 < lightest - darkest < DIM or min(grey.shape) < 3:
             return cls()
-        rows = grey[:: len(grey) // 200 + 1]
-        grain = 0.6 * float(np.median(np.abs(np.diff(rows, 2)))) + 1e-6
-        most = DEEP_GAIN if (rows % 1).any() else EIGHT_BIT_GAIN
+        _, grain, most = _sample(grey)
         gain = min(SPAN / (lightest - darkest), MOST_GRAIN / grain, most, most_gain)
         return cls(gain, BLACK + SPAN - gain * lightest) if gain > 1.2 else cls()
 
@@ -48,6 +46,28 @@ class Levels:
 
     def undone(self, levels: Plane) -> Plane:
         return levels if self == Levels() else (levels - np.float32(self.offset)) / np.float32(self.gain)
+
+
+def _sample(grey: Plane) -> tuple[Plane, float, int]:
+    """Some rows of the page, the sigma of their noise, and the most gain that their depth allows."""
+    rows = grey[:: len(grey) // 200 + 1]
+    grain = 0.6 * float(np.median(np.abs(np.diff(rows, 2)))) + 1e-6
+    return rows, grain, DEEP_GAIN if (rows % 1).any() else EIGHT_BIT_GAIN
+
+
+def find_outliers(grey: Plane) -> Plane | None:
+    """The few pixels of a dim page that lie far outside the range of its print, such as a hot pixel or a white rim."""
+    if min(grey.shape) < 3:
+        return None
+    rows, grain, most = _sample(grey)
+    edges = np.abs(np.diff(rows)) > max(6 * grain, 12 / most)
+    if not edges.any():
+        return None
+    dark, light = np.percentile([rows[:, 1:][edges], rows[:, :-1][edges]], [2, 98])
+    if light - dark > DIM / 2:
+        return None
+    outliers = np.abs(grey - (dark + light) / 2) > light - dark
+    return outliers if 0 < outliers.mean() < 0.1 else None
 
 
 def ink_and_paper(scan: Plane) -> tuple[float, float]:

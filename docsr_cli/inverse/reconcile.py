@@ -1,11 +1,13 @@
 """The last step for one scan: making an estimate of the fine page agree with it."""
 
+from dataclasses import dataclass
+
 import cv2
 import numpy as np
 
-from docsr_cli.image.grid import WHITE, Plane, enlarge, local_mean
+from docsr_cli.image.grid import BORDER, WHITE, Plane, enlarge, local_mean
 from docsr_cli.inverse.scan import MODEL_ERROR, Scan
-from docsr_cli.inverse.solvers import solve_map
+from docsr_cli.inverse.solvers import Operator, solve_map
 from docsr_cli.settings import SCALES
 
 PRIOR_VARIANCE = 4.0  # a good estimate's squared error where the scan can see it; more lets the noise back in
@@ -13,6 +15,25 @@ FAINTEST, GRAIN = 0.2, 0.22  # marks with an RMS under these grey levels plus th
 FAINT = 12.0  # the steepest step between neighbours of a faint mark; one twice as steep is print
 FAINT_SIDE, MOST_GAIN = 9, 1.6  # the coarse pixels over which that is judged; more gain would raise the paper's grain
 STEPS = 3  # of conjugate gradients
+SOFTENING = np.array([1, 2, 1], np.float32) / 4  # passes no checkerboard
+
+
+def _soften(fine: Plane) -> Plane:
+    """S f. With mirrored edges, S is its own transpose."""
+    return cv2.sepFilter2D(fine, -1, SOFTENING, SOFTENING, borderType=BORDER)
+
+
+@dataclass(frozen=True)
+class _Softened:
+    """D S. A scan says nothing of the finest ripples, where a fitted D is noise, so a correction has the form S u."""
+
+    scanner: Operator
+
+    def forward(self, fine: Plane) -> Plane:
+        return self.scanner.forward(_soften(fine))
+
+    def adjoint(self, coarse: Plane) -> Plane:
+        return _soften(self.scanner.adjoint(coarse))
 
 
 def reconcile(scan: Scan, estimate: Plane) -> Plane:
@@ -26,7 +47,7 @@ def reconcile(scan: Scan, estimate: Plane) -> Plane:
     excess = np.maximum(local_mean(miss * miss, 3) - 2 * variance, 0)
     freedom = np.minimum((PRIOR_VARIANCE + excess) / variance, 8) * scale**2
     freedom = np.repeat(np.repeat(freedom, scale, 0), scale, 1)
-    fine = estimate + solve_map(miss, scan.fitted or scan.model, freedom, steps=STEPS)
+    fine = estimate + _soften(solve_map(miss, _Softened(scan.fitted or scan.model), freedom, steps=STEPS))
     if not scan.bilevel:
         fine += _faint_contrast(scan, estimate, miss)
     if scan.hedge:

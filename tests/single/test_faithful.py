@@ -10,6 +10,7 @@ from PIL import Image, ImageDraw, ImageFont
 
 from docsr_cli import build_db, upscale_single
 from docsr_cli.inverse.model import ScanModel
+from docsr_cli.network.guide import Guide
 
 FONT = ImageFont.truetype(Path(matplotlib.get_data_path(), "fonts/ttf/STIXGeneral.ttf"), 4 * 22)
 CELL, ROWS, COLUMNS = (27, 18), 24, 42
@@ -69,6 +70,24 @@ def test_full_stops_and_faint_pencil_survive(scale):
         and pencil.min() > 1.5 * grain
         and pencil.mean() >= 224 - bicubic(scan, scale)[370:373, 100:700].mean()
     )
+
+
+@pytest.mark.parametrize("scale", [2, 3])
+@pytest.mark.parametrize("method", ["guided", "fast"])
+@pytest.mark.parametrize(("on_paper", "estimated"), [(30, 225), (225, 30)], ids=["lost", "gained"])
+def test_map_mends_an_estimate_that_lost_or_gained_a_mark(on_paper, estimated, method, scale, monkeypatch):
+    sharp = np.vstack([sample("text")[:120, :360] * 0.8 + 21, np.full((60, 360), 225.0)])
+    mark, restore = np.s_[146:153, 200:207], Guide.restore
+    sharp[mark] = on_paper
+
+    def mistaken(*arguments):
+        estimate = restore(*arguments)
+        estimate[140:160, 194:214], estimate[mark] = 225, estimated
+        return estimate
+
+    monkeypatch.setattr(Guide, "restore", mistaken)
+    page = upscale_single(scan_of(sharp, scale, blur=0.3, noise=2), scale=scale, method=method)
+    assert abs(page[147:152, 201:206].mean() - on_paper) < 0.25 * (225 - 30)
 
 
 @pytest.mark.parametrize("page", ["inverted", "grey", "graph"])

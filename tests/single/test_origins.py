@@ -61,6 +61,32 @@ def test_dim_pages_do_as_well_as_bright_ones(gain, offset):
     assert mse((dim - float(offset)) / gain, TEXT) < 1.2 * mse(upscale_single(saved(scan)), TEXT)
 
 
+@pytest.mark.parametrize(
+    ("gain", "offset", "level", "where"),
+    [(16, 0, 65535, np.s_[2, 2]), (16, 0, 65535, np.s_[:, :2]), (20, 50_000, 0, np.s_[2, 2])],
+    ids=["white pixel", "white rim", "black pixel"],
+)
+def test_outliers_stay_and_cost_a_dim_page_nothing(gain, offset, level, where):
+    scan = np.rint(scan_of(TEXT, noise=2) * gain + offset).astype(np.uint16)
+    plain, paper = upscale_single(scan), float(scan[where].mean())
+    scan[where] = level
+    page = upscale_single(scan)
+    errors = [mse((one[4:, 4:] - float(offset)) / gain, TEXT[4:, 4:]) for one in (page, plain)]
+    assert errors[0] < 1.1 * errors[1]
+    shown = page.reshape(len(scan), 2, -1, 2).mean((1, 3))[where].mean()
+    assert (shown - paper) / (level - paper) > 0.6
+
+
+@pytest.mark.parametrize("scale", [2, 3])
+def test_a_phones_sharpening_paints_no_checkerboard(scale):
+    scan = scan_of(ndimage.zoom(TEXT[:120, :260], 3, order=1), blur=0.9, noise=1)
+    halo = scan - ndimage.gaussian_filter(scan, 1.2)
+    scan = saved(scan + 3 * halo * np.tanh(np.abs(halo) / 15))  # strong edges are sharpened, and weak ones are not
+    page = upscale_single(scan, scale=scale).astype(float)
+    checkerboard = ndimage.convolve(page, np.outer([1, -2, 1], [1, -2, 1]) / 16)
+    assert ndimage.uniform_filter(checkerboard**2, 9).max() ** 0.5 < 5
+
+
 @pytest.mark.parametrize("scale", [2, 3, 4])
 def test_faint_writing_beside_dark_print_survives_jpeg(scale):
     ink, faint = 1 - sample("text")[:360] / 255, (np.arange(360) // 60 % 2 == 1)[:, None]
