@@ -1,0 +1,111 @@
+"""Reading the words of one line."""
+
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from docsr_cli.image.grid import Plane
+from docsr_cli.text.detection import Band
+from docsr_cli.text.models import Recogniser, run
+from docsr_cli.text.spelling import Spellings, choose_spelling, combine_spellings, search_spellings
+from docsr_cli.text.views import Source
+from docsr_cli.text.words import UNSPACED, Word
+
+ROWS, STEP_PX = 48, 8  # the recogniser takes a strip of this height, and scores its classes at steps of this width
+MOST_STEPS = 1000  # a longer line is squeezed; it is no print
+SHOWN_HEIGHT = 0.9  # of a band. Less makes the letters larger, which takes longer
+CROWDED = 0.55  # characters to a step, above which the recogniser starts to drop some
+LETTER_HEIGHT = 0.72  # of a band, from ascenders to descenders
+SURE_WORD = 0.8  # a line is read again if a word's probability is lower; higher takes longer
+
+
+@dataclass(frozen=True)
+class Reading:
+    """What the recogniser makes of one strip."""
+
+    scores: Plane  # each class's probability, at each step
+    characters: Sequence[str]
+
+    @cached_property
+    def _best(self) -> Plane:
+        return self.scores.argmax(1)
+
+    @cached_property
+    def steps(self) -> Plane:
+        """Those at which the likeliest path gives a character."""
+        return np.flatnonzero((self._best > 0) & (np.diff(self._best, prepend=0) != 0))
+
+    @cached_property
+    def text(self) -> str:
+        """One character for each of those steps."""
+        return "".join(self.characters[index][0] for index in self._best[self.steps])
+
+    @cached_property
+    def confidence(self) -> float:
+        return float(self.scores[self.steps].max(1).mean()) if self.text.strip() else 0
+
+    @cached_property
+    def evidence(self) -> float:
+        """About the number of characters that it is sure of."""
+        return float((self.scores[self.steps, :-1].max(1, initial=0) ** 4).sum())
+
+    def spell(self, start: float, end: float) -> Spellings:
+        """Of the part between these shares of the strip's length."""
+        count = len(self.scores)
+        return search_spellings(self.scores[round(start * count) : round(end * count)], self.characters)
+
+    def split(self) -> Iterator[tuple[tuple[float, float], Plane]]:
+        """For each word, the part of the strip up to its neighbours, and its characters' edges, as shares."""
+        count, middles = len(self.scores), self.steps + 0.5
+        between = np.r_[0, np.round((middles[1:] + middles[:-1]) / 2), count]
+        spacing = np.diff(middles)
+        pitch = np.median(spacing) if len(spacing) else ROWS / STEP_PX / 2
+        for word in re.finditer(rf"{UNSPACED.pattern}|(?:(?!{UNSPACED.pattern})\S)+", self.text):
+            first, end = word.span()
+            reach = LETTER_HEIGHT * ROWS / STEP_PX / 2 if UNSPACED.match(word[0]) else min(0.6 * pitch, 2)
+            left, right = max(middles[first] - reach, between[first]), min(middles[end - 1] + reach, between[end])
+            start = self.steps[first - 1] + 1 if self.text[first - 1 : first] == " " else between[first]
+            stop = self.steps[end] if self.text[end : end + 1] == " " else between[end]
+            yield (start / count, stop / count), np.r_[left, between[first + 1 : end], right] / count
+
+
+@dataclass(frozen=True)
+class LineReader:
+    recogniser: Recogniser
+    sources: Sequence[Source]  # the page; then, if it was restored, its scan
+    size: tuple[int, int]  # of the picture that the bands were found in
+    frequencies: Sequence[Mapping[str, float]] = ()
+
+    def recognise(self, band: Band, source: int = 0, stretch: float = 1) -> Reading:
+        steps = stretch * band.length / (SHOWN_HEIGHT * band.height) * ROWS / STEP_PX
+        columns = STEP_PX * int(np.clip(round(steps), 4, MOST_STEPS))
+        below = SHOWN_HEIGHT * ((np.arange(ROWS)[:, None] + 0.5) / ROWS - 0.5)
+        strip = self.sources[source].sample(band.locate((np.arange(columns) + 0.5) / columns, below) / self.size)
+        return Reading(run(self.recogniser.session, strip), self.recogniser.characters)
+
+    def read_words(self, band: Band, first: Reading) -> list[Word]:
+        """Where the first reading leaves doubt, the scan has its say too: restoring helps some print, and not all."""
+        words = self._spell_words(band, first)
+        stretch = max(len(first.steps) / len(first.scores) / CROWDED, 1) ** 2
+        is_sure = bool(words) and all(word.confidence > SURE_WORD for word in words)
+        if is_sure or (len(self.sources) == 1 and stretch == 1):
+            return words
+        second = self.recognise(band, -1, stretch)
+        return self._spell_words(band, *sorted((first, second), key=lambda reading: -reading.confidence))
+
+    def _spell_words(self, band: Band, reading: Reading, other: Reading | None = None) -> list[Word]:
+        words = []
+        for part, edges in reading.split():
+            spellings = reading.spell(*part)
+            if other:
+                spellings = combine_spellings(spellings, other.spell(*part))
+            text, confidence = choose_spelling(spellings, self.frequencies)
+            for piece in re.finditer(r"\S+", text):
+                left, right = np.interp(piece.span(), np.linspace(0, len(text), len(edges)), edges)
+                corners = band.locate(np.array([left, right, right, left]), LETTER_HEIGHT / 2 * np.r_[-1, -1, 1, 1])
+                places = tuple((x, y) for x, y in (corners / self.size).round(6).tolist())
+                words.append(Word(piece[0], round(confidence, 3), places))
+        return words
