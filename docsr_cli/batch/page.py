@@ -11,10 +11,11 @@ from docsr_cli.batch.pagination import PageTask
 from docsr_cli.batch.pipeline import Finishing, Pipeline
 from docsr_cli.batch.records import FrameRecord, Record
 from docsr_cli.files.encoded import EncodedPage
-from docsr_cli.files.failures import about
+from docsr_cli.files.failures import CannotHold, about
 from docsr_cli.files.formats import FORMATS
+from docsr_cli.files.metadata import DATE, parse_date
 from docsr_cli.files.reading import check_size, read_page
-from docsr_cli.files.writing import copy_encoded, encode
+from docsr_cli.files.writing import encode, encode_unchanged
 from docsr_cli.finish.modes import greyed
 from docsr_cli.finish.resampling import eight_bit, resampled
 from docsr_cli.image.page import Page
@@ -40,20 +41,17 @@ def process_page(task: PageTask, pipeline: Pipeline, folder: Path, workers: Work
             del result  # it holds the pixels, which finishing replaces
         page = _resized(page, geometry)
         is_unchanged = geometry.passes_through and not pipeline.finishing.changes_pixels
-        is_unchanged &= task.in_place or page.dpi == scan.dpi
         finished = Finished(page) if is_unchanged and task.in_place else finish_page(page, scan, task, pipeline)
         if pipeline.operation.restores:
             record = judge_page(record, page, finished, scan)
         page = finished.page
     with about(task.output):
-        encoded = _encoded(finished, task, pipeline.finishing, folder / "page", is_unchanged)
+        encoded, notes = _encode(finished, task, pipeline.finishing, folder / "page", is_unchanged)
     if task.format == "pdf" and not task.in_place and not page.dpi:
-        note = "its resolution is unknown, so the PDF page is laid out at 300 dpi"
-        record = replace(record, notes=(*record.notes, note))
+        notes.append("its resolution is unknown, so the PDF page is laid out at 300 dpi")
     elif scan.dpi and not page.dpi and not task.in_place:
-        note = f"its letters are too large for the {scan.dpi[1]:.0f} dpi that it states, so the output states none"
-        record = replace(record, notes=(*record.notes, note))
-    return PageResult(encoded, replace(record, seconds=time.monotonic() - started))
+        notes.append(f"its letters are too large for the {scan.dpi[1]:.0f} dpi that it states; the output states none")
+    return PageResult(encoded, replace(record, seconds=time.monotonic() - started, notes=(*record.notes, *notes)))
 
 
 def read_frames(task: PageTask, pipeline: Pipeline) -> tuple[list[Page], Geometry]:
@@ -66,6 +64,9 @@ def read_frames(task: PageTask, pipeline: Pipeline) -> tuple[list[Page], Geometr
     kind.check_extent(1, geometry.size)
     sample = sample.ravel()[:1, None] > 0 if ends_bilevel(scan, task, pipeline) else eight_bit(sample)
     kind.check_pixels(replace(scan, pixels=sample))
+    is_recoded = task.format == "jpeg" and task.header.format != "jpeg"
+    if is_recoded and task.may_change_format and geometry.passes_through and not pipeline.finishing.changes_pixels:
+        raise CannotHold("JPEG cannot hold the very pixels of a page that passes through")
     return frames, geometry
 
 
@@ -98,12 +99,18 @@ def _measured(record: Record, result: Result, task: PageTask) -> Record:
     )
 
 
-def _encoded(
+def _encode(
     done: Finished, task: PageTask, finishing: Finishing, path: Path, is_unchanged: bool
-) -> EncodedPage | None:
-    """An unchanged JPEG is copied, and an unchanged image in a PDF stays where it is."""
-    page, header = done.page, task.header
-    if is_unchanged and task.in_place:
-        return None
-    copied = copy_encoded(page, task.format, path, source=header) if is_unchanged else None
-    return copied or encode(page, task.format, path, source=header, quality=finishing.quality, layers=done.layers)
+) -> tuple[EncodedPage | None, list[str]]:
+    """The compressed page, and notes on what its format loses. An unchanged image in a PDF stays where it is."""
+    page, source, notes = done.page, task.header, []
+    if not is_unchanged:
+        encoded = encode(page, task.format, path, source=source, quality=finishing.quality, layers=done.layers)
+    elif task.in_place:
+        return None, []
+    else:
+        encoded, is_exact = encode_unchanged(page, task.format, path, source=source)
+        notes += [] if is_exact else ["it is coded again as JPEG, which changes its pixels; PNG and TIFF keep them"]
+    if task.format != "png" and (date := source.metadata.texts.get(DATE)) and not parse_date(date):
+        notes.append(f"its date, {date!r}, is in no form that {FORMATS[task.format].name} can hold, and is left out")
+    return encoded, notes

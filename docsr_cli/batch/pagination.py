@@ -28,6 +28,7 @@ class PageTask:
     frames: tuple[Header, ...]  # one, except for upscale-multi
     rescan: int = 0  # which of degrade's scans
     in_place: bool = False  # it replaces its image inside a copy of the PDF
+    may_change_format: bool = False  # nobody asked for this one
 
     @property
     def header(self) -> Header:
@@ -143,6 +144,7 @@ def _paginate_member(document: Document, pipeline: Pipeline) -> Contents:
         (main,) = main_images([frames[0] for frames in images])
         for rescan in rescans:
             task = PageTask(document.name, document.output, document.format, len(contents.pages), (), rescan, in_place)
+            task = replace(task, may_change_format=bool(document.other_formats))
             contents.tasks.extend(replace(task, frames=frames) for frames in images if frames not in left)
             contents.pages.append(SourcePage(document.name, number + rescans.index(rescan), main, in_place, notes))
     first = contents.pages[0]

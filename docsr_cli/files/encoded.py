@@ -41,10 +41,11 @@ class EncodedPage:
     bits: int
     has_alpha: bool = False
     gamma: float | None = None
-    codec: Literal["own", "deflate", "group4", "jpeg", "deflated jpeg"] = "own"  # for the formats that have a choice
+    codec: Literal["own", "deflate", "group4", "jpeg", "deflated jpeg", "jpx", "webp"] = "own"  # if there is a choice
     palette: bytes | None = None  # RGBA entries, which the data indexes with 8 bits
     strip_rows: int = 0  # TIFF: the rows in a strip, and the length of each strip
     strip_bytes: tuple[int, ...] = ()
+    tags: dict[int, Any] = field(default_factory=dict)  # TIFF: those that describe strips which were copied
     mask: EncodedPage | None = None  # PDF: alpha, or if 1-bit, where the image is painted
     layers: tuple[EncodedPage, ...] = ()  # PDF: images that are drawn in turn, in place of `data`
     metadata: Metadata = field(default_factory=Metadata)

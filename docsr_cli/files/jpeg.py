@@ -24,6 +24,7 @@ TABLES, SCAN, LINE_COUNT, COMMENT = 0xC4, 0xDA, 0xDC, 0xFE
 APP0, APP1, APP2, APP13, APP14, APP15 = 0xE0, 0xE1, 0xE2, 0xED, 0xEE, 0xEF
 FRAMES = {0xC0, 0xC1, 0xC2, 0xC3, 0xC5, 0xC6, 0xC7, 0xC9, 0xCA, 0xCB, 0xCD, 0xCE, 0xCF}
 SEQUENTIAL = {0xC0, 0xC1}
+PROGRESSIVE = 0xC2
 MARKER = re.compile(rb"\xff[\xc0-\xcf\xd9-\xfe]")  # restarts belong to the coded data
 RESTART = re.compile(rb"\xff[\xd0-\xd7]")
 STRAY_BYTES = re.compile(r"(\d+) extraneous bytes before marker 0x(\w+)")  # these two are libjpeg's words
@@ -33,6 +34,7 @@ ICC, PHOTOSHOP, IPTC = b"ICC_PROFILE\0", b"Photoshop 3.0\0", b"8BIM\4\4"
 LONGEST_BODY = 65533
 TALLEST = 65500  # a sheet feeder that does not know the height yet writes 0, or more than this
 HOLE = bytes(64)  # so many zeros in the coded data are a blank area or a hole, and only a hole leaves bytes over
+FILLER = bytes(range(0x55, 0x95))  # any bytes that are no marker
 INNER_HOLE = re.compile(rb"(?<!\0)\0{256,}+[^\xff]")  # padding is followed by a marker
 
 
@@ -72,6 +74,10 @@ def read_page(header: Header) -> Page:
     return replace(decode(data), icc=icc or None)
 
 
+def read_stream(header: Header) -> tuple[str, bytes]:
+    return "jpeg", bare(header.path.read_bytes())
+
+
 def decode(data: bytes, height: int | None = None) -> Page:
     """CMYK is taken to be stored inverted. `height` is the one that a container states."""
     return from_pillow(JpegImageFile(io.BytesIO(checked(data, height))))
@@ -92,9 +98,9 @@ def checked(data: bytes, height: int | None = None) -> bytes:
     return _joined(segments)
 
 
-def bare(data: bytes) -> bytes:
+def bare(data: bytes, height: int | None = None) -> bytes:
     """The same pixels, without metadata, previews or stray bytes."""
-    return _joined(_essentials(list(_segments(data))))
+    return _joined(_essentials(list(_segments(data)), height))
 
 
 def attempts(page: Page, compression: Compression) -> Iterator[bytes]:
@@ -105,8 +111,20 @@ def attempts(page: Page, compression: Compression) -> Iterator[bytes]:
         yield saved_by_pillow(page, "JPEG", quality=quality, subsampling=chroma if page.channels == 3 else "4:4:4")
 
 
-def is_subsampled(data: bytes) -> bool:
-    return next(one for one in _segments(data) if one.marker in FRAMES).body[7] != 0x11
+def is_common(data: bytes) -> bool:
+    """Whether every decoder reads it, as a PDF requires: arithmetic and lossless coding are rare."""
+    return _frame(list(_segments(data)))[1] in (*SEQUENTIAL, PROGRESSIVE)
+
+
+def chroma_sampling(data: bytes) -> tuple[int, int] | None:
+    """The pixels across and down that share a colour. None unless it is sequential grey or YCbCr, as TIFF's is."""
+    segments = list(_segments(data))
+    frame = next(one for one in segments if one.marker in FRAMES)
+    names, (luma, *chroma) = frame.body[6::3], frame.body[7::3]
+    is_rgb = names == b"RGB" or any(body[6:7] == b"\0" for body in _bodies(segments, APP14, b"Adobe"))
+    if frame.marker not in SEQUENTIAL or (chroma and (is_rgb or chroma != [0x11, 0x11])):
+        return None
+    return divmod(luma, 16) if luma in (0x11, 0x21, 0x22, 0x41, 0x42) and (chroma or luma == 0x11) else None
 
 
 def encode(page: Page, path: Path, compression: Compression) -> EncodedPage:
@@ -210,8 +228,24 @@ def _complaint(segments: list[Segment]) -> str:
     try:
         simplejpeg.decode_jpeg(_joined(segments), "CMYK" if is_cmyk else "GRAY", min_height=1, min_width=1)
     except ValueError as error:
-        return str(error)
+        return _shortage(segments) if "subsampling" in str(error).lower() else str(error)
     return ""
+
+
+def _shortage(segments: list[Segment]) -> str:
+    """For the samplings that TurboJPEG refuses. A scan is whole if what follows it changes no pixel."""
+    filler = b"".join(FILLER + bytes([0xFF, restart]) for restart in range(0xD0, 0xD8)) + FILLER
+    padded = [replace(one, coded=one.coded + filler) if one.marker == SCAN else one for one in segments]
+    try:
+        plain, other = (JpegImageFile(io.BytesIO(_joined(one))).tobytes() for one in (segments, padded))
+    except OSError as error:
+        return str(error)
+    return "" if plain == other and not _skips_restarts(segments) else "a part of it is missing"
+
+
+def _skips_restarts(segments: list[Segment]) -> bool:
+    restarts = (pair for one in segments for pair in enumerate(RESTART.findall(one.coded)))
+    return any(found[1] != 0xD0 + number % 8 for number, found in restarts)  # they count from 0 to 7
 
 
 def _zeros_are_noise(segments: list[Segment]) -> bool:
@@ -225,11 +259,9 @@ def _zeros_are_noise(segments: list[Segment]) -> bool:
 def _behind_stray_bytes(segments: list[Segment], count: int, marker: str) -> str:
     """libjpeg gives only its first complaint. Bytes that it skips are padding, unless a loss put it out of step."""
     scans = [one for one in segments if one.marker == SCAN]
-    restarts = (pair for one in scans for pair in enumerate(RESTART.findall(one.coded)))
-    skips_restarts = any(found[1] != 0xD0 + number % 8 for number, found in restarts)  # they count from 0 to 7
     has_hole = any(HOLE in one.coded[: -count - 8] for one in scans)
     has_merged_scans = len(scans) > 1 and count > len(HOLE) and not scans[-1].coded.endswith(HOLE)
-    if skips_restarts or has_hole or has_merged_scans:
+    if _skips_restarts(scans) or has_hole or has_merged_scans:
         return "a part of it is missing"
     last = segments[-1]
     return _complaint([*segments[:-1], replace(last, coded=last.coded[:-count])]) if marker == "d9" else ""

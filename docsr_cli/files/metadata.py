@@ -148,6 +148,8 @@ def to_tags(metadata: Metadata, dpi: Dpi | None = None, *, is_big_endian: bool =
         exif[Tag.UserComment] = UTF_16 + re.sub(b"(?s)(.)(.)", rb"\2\1", comment.removeprefix(UTF_16))
     tags: dict[int, Any] = {tag: texts[name].encode() for name, tag in TEXT_TAGS.items() if name in texts}
     tags |= {tag: f"{texts[name]}\0".encode("utf-16-le") for name, tag in WINDOWS_TAGS.items() if name in texts}
+    if metadata.orientation != Orientation():
+        tags[Tag.Orientation] = next(code for code in range(9) if Orientation.from_exif(code) == metadata.orientation)
     if dpi:
         tags |= {Tag.XResolution: float(dpi[0]), Tag.YResolution: float(dpi[1]), Tag.ResolutionUnit: 2}
     return tags | ({Tag.ExifOffset: exif} if exif else {})

@@ -2,10 +2,12 @@
 
 import io
 from collections.abc import Callable
+from contextlib import nullcontext
 from dataclasses import replace
 
 from PIL import Image
 
+from docsr_cli.files.kept_open import KeptOpen
 from docsr_cli.files.metadata import Fields, described
 from docsr_cli.files.samples import from_pillow
 from docsr_cli.image.page import Header, Page, known_dpi
@@ -34,3 +36,8 @@ def opened(header: Header, plugin: Plugin) -> Image.Image:
 def frame_page(header: Header, image: Image.Image) -> Page:
     image.seek(header.index)
     return from_pillow(image, image.info.get("icc_profile") or None)
+
+
+def keep_open(plugin: Plugin) -> KeptOpen[Image.Image]:
+    """For animations, where a frame is drawn over all those before it: the next one goes on from the last."""
+    return KeptOpen(lambda path: nullcontext(plugin(io.BytesIO(path.read_bytes()))))

@@ -6,7 +6,9 @@ import re
 import struct
 import zlib
 from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import replace
+from itertools import starmap
 from pathlib import Path
 
 import imagecodecs
@@ -16,6 +18,7 @@ from PIL.PngImagePlugin import PngImageFile
 
 from docsr_cli.files.cicp import apply_code_points
 from docsr_cli.files.encoded import Compression, EncodedPage
+from docsr_cli.files.kept_open import KeptOpen
 from docsr_cli.files.metadata import Fields, to_exif
 from docsr_cli.files.palettes import indexed
 from docsr_cli.files.pillow import frame_headers, frame_page
@@ -45,16 +48,25 @@ def read_headers(blank: Header) -> list[Header]:
 
 
 def read_page(header: Header) -> Page:
-    descriptive, others, _ = _sorted_chunks(header.path.read_bytes())
-    image, data = _opened(descriptive, others), b"".join([SIGNATURE, *others])
-    samples = np.atleast_3d(imagecodecs.apng_decode(data, index=header.index))  # Pillow would leave lost rows black
-    if data[24] < 16 and (image.mode in ("1", "P") or image.is_animated):
-        page = frame_page(header, image)
-    else:
-        page = from_samples(samples, 1 if samples.shape[2] < 3 else 3, image.info.get("icc_profile") or None)
+    with _animation(header.path) if header.index else _parse(header.path) as (image, others, frames):
+        samples = np.atleast_3d(imagecodecs.png_decode(frames[header.index]))  # Pillow would leave lost rows black
+        if others[0][16] < 16 and (image.mode in ("1", "P") or image.is_animated):
+            page = frame_page(header, image)
+        else:
+            page = from_samples(samples, 1 if samples.shape[2] < 3 else 3, image.info.get("icc_profile") or None)
     if stated := next((chunk[8:10] for chunk in others if chunk[4:8] == b"cICP"), None):  # it overrides the others
         return apply_code_points(page, *stated)
     return replace(page, gamma=image.info.get("gamma"))
+
+
+def read_stream(header: Header) -> tuple[str, bytes] | None:
+    """The compressed rows, if they are the page's own samples in their usual order."""
+    _, chunks, _ = _sorted_chunks(header.path.read_bytes())
+    bits, colour_type, _, _, is_interlaced = chunks[0][16:21]
+    is_plain = colour_type != 3 and bits in (1, 8, 16) and not is_interlaced
+    if not is_plain or any(chunk[4:8] in (b"tRNS", b"acTL", b"cICP") for chunk in chunks):
+        return None
+    return "deflate", b"".join(chunk[8:-4] for chunk in chunks if chunk[4:8] == b"IDAT")
 
 
 def encode(page: Page, path: Path, compression: Compression) -> EncodedPage:
@@ -68,8 +80,30 @@ def write(pages: Sequence[EncodedPage], stamp_line: str, path: Path) -> None:
     (page,) = pages
     with path.open("wb") as file:
         file.write(SIGNATURE)
-        for name, body in _chunks(page, stamp_line):
-            file.writelines((len(body).to_bytes(4), name, body, zlib.crc32(body, zlib.crc32(name)).to_bytes(4)))
+        file.writelines(starmap(_chunk, _chunks(page, stamp_line)))
+
+
+def _chunk(name: bytes, body: bytes | memoryview) -> bytes:
+    return b"".join((len(body).to_bytes(4), name, body, zlib.crc32(body, zlib.crc32(name)).to_bytes(4)))
+
+
+@contextmanager
+def _parse(path: Path) -> Iterator[tuple[PngImageFile, list[memoryview], list[bytes]]]:
+    """The image, the chunks that make its pixels, and each of its frames as a PNG of its own."""
+    descriptive, others, _ = _sorted_chunks(path.read_bytes())
+    head, *rest = others
+    shared = [chunk for chunk in rest if chunk[4:8] in (b"PLTE", b"tRNS")]
+    frames: list[list[bytes | memoryview]] = [[head]]
+    for chunk in rest:
+        if chunk[4:8] == b"fcTL" and len(frames[-1]) > 1:
+            frames.append([_chunk(b"IHDR", bytes(chunk[12:20]) + head[16:21])])
+        elif chunk[4:8] in (b"IDAT", b"fdAT"):
+            frames[-1].append(chunk if chunk[4:8] == b"IDAT" else _chunk(b"IDAT", chunk[12:-4]))
+    files = [b"".join([SIGNATURE, frame[0], *shared, *frame[1:], END]) for frame in frames]
+    yield _opened(descriptive, others), others, files
+
+
+_animation = KeptOpen(_parse)
 
 
 def _chunks(page: EncodedPage, stamp_line: str) -> Iterator[tuple[bytes, bytes]]:

@@ -5,6 +5,7 @@ import math
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
+from itertools import accumulate
 from pathlib import Path
 from typing import Any
 
@@ -33,6 +34,13 @@ LOGGER.addHandler(logging.NullHandler())  # it logs each odd tag; what matters i
 CHANNELS = {PHOTOMETRIC.MINISWHITE: 1, PHOTOMETRIC.MINISBLACK: 1, PHOTOMETRIC.RGB: 3, PHOTOMETRIC.SEPARATED: 4}
 CODECS = {"deflate": COMPRESSION.ADOBE_DEFLATE, "group4": COMPRESSION.CCITTFAX4, "jpeg": COMPRESSION.JPEG}
 JPEG_CODINGS = (COMPRESSION.JPEG, COMPRESSION.OJPEG)
+COPIED_CODINGS = {*CODECS.values(), COMPRESSION.CCITTFAX3, COMPRESSION.LZW, COMPRESSION.DEFLATE, COMPRESSION.PACKBITS}
+CODING_TAGS = (
+    *(Tag.BitsPerSample, Tag.SamplesPerPixel, Tag.ExtraSamples, Tag.PlanarConfiguration, Tag.FillOrder, Tag.ColorMap),
+    *(Tag.Compression, Tag.Predictor, Tag.T4Options, Tag.T6Options, Tag.JPEGTables, Tag.PhotometricInterpretation),
+    *(Tag.YCbCrCoefficients, Tag.YCbCrSubSampling, Tag.YCbCrPositioning, Tag.ReferenceBlackWhite),
+    *(Tag.RowsPerStrip, Tag.TileWidth, Tag.TileLength),
+)
 XMP_TAG, IPTC_TAG, STAMP_TAG = 700, 33723, 65111  # the last is in the range that is free for private use
 BIG_BYTES = 2**32 - 2**26  # beyond this, with room for the tags, offsets need BigTIFF
 STRIP_BYTES = 1 << 22
@@ -77,6 +85,34 @@ def read_page(header: Header) -> Page:
         return _interpreted(samples, page)
 
 
+def read_stream(header: Header) -> tuple[str, bytes] | None:
+    """The page as a JPEG file, if it is one strip of JPEG."""
+    with _opened(header.path) as tiff:
+        page = tiff.pages.get(header.index)
+        if page.compression != COMPRESSION.JPEG or len(page.dataoffsets) > 1:
+            return None
+        return "jpeg", jpeg.bare(_with_tables(page, _read_strips(page)[0]))
+
+
+def copy_strips(stored: Page, path: Path, source: Header) -> EncodedPage | None:
+    """The source's strips or tiles with the tags that describe them, if they can stand in a little-endian file."""
+    with _opened(source.path) as tiff:
+        page = tiff.pages.get(source.index)
+        is_swapped = tiff.byteorder == ">" and np.max(page.bitspersample) > 8
+        if page.compression not in COPIED_CODINGS or is_swapped or Tag.PhotometricInterpretation not in page.tags:
+            return None
+        strips, tags = _read_strips(page), {int(code): _plain_value(page.tags.get(code)) for code in CODING_TAGS}
+    if page.is_tiled:
+        tags |= {int(Tag.StripOffsets): None, int(Tag.StripByteCounts): None}
+    return EncodedPage.save(stored, path, strips, tags=tags)
+
+
+def wrap_jpeg(page: Page, path: Path, data: bytes) -> EncodedPage | None:
+    if jpeg.chroma_sampling(data) is None:
+        return None
+    return EncodedPage.save(page, path, [data], codec="jpeg", strip_rows=page.size[1])
+
+
 def encode(page: Page, path: Path, compression: Compression) -> EncodedPage:
     height, samples = page.size[1], to_samples(page)
     if page.bits == 1:
@@ -107,7 +143,9 @@ def write(pages: Sequence[EncodedPage], stamp_line: str, path: Path) -> None:
         file.write(bytes(word))
         for index, page in enumerate(pages):
             directory = ImageFileDirectory_v2(start + bytes(word))
-            offsets = dict.fromkeys((Tag.StripOffsets, Tag.StripByteCounts), LONG8 if is_big else LONG)
+            offsets = dict.fromkeys(
+                (Tag.StripOffsets, Tag.StripByteCounts, Tag.TileOffsets, Tag.TileByteCounts), LONG8 if is_big else LONG
+            )
             directory.tagtype |= offsets | {XMP_TAG: BYTE, IPTC_TAG: UNDEFINED, STAMP_TAG: ASCII}
             directory.update(_tags(page))
             if not index:
@@ -117,6 +155,10 @@ def write(pages: Sequence[EncodedPage], stamp_line: str, path: Path) -> None:
             file.seek(link)
             file.write(offset.to_bytes(word, "little"))
             file.seek(offset)
+            if Tag.TileWidth in directory:
+                directory[Tag.TileByteCounts] = directory[Tag.TileOffsets] = page.strip_bytes
+                first = offset + len(directory.tobytes(offset))
+                directory[Tag.TileOffsets] = tuple(accumulate(page.strip_bytes[:-1], initial=first))
             file.write(directory.tobytes(offset))  # Pillow counts the strips' offsets from its end
             file.writelines(page.blocks())
             link = offset + (8 + 20 * len(directory) if is_big else 2 + 12 * len(directory))
@@ -130,9 +172,9 @@ def _tags(page: EncodedPage) -> dict[int, Any]:
         Tag.ImageWidth: page.size[0],
         Tag.ImageLength: page.size[1],
         Tag.BitsPerSample: (page.bits,) * samples,
-        Tag.Compression: CODECS[page.codec],
+        Tag.Compression: CODECS.get(page.codec),
         Tag.PhotometricInterpretation: photometric,
-        Tag.StripOffsets: tuple(np.cumsum((0, *page.strip_bytes[:-1])).tolist()),
+        Tag.StripOffsets: tuple(accumulate(page.strip_bytes[:-1], initial=0)),
         Tag.SamplesPerPixel: samples,
         Tag.RowsPerStrip: page.strip_rows,
         Tag.StripByteCounts: page.strip_bytes,
@@ -153,9 +195,28 @@ def _tags(page: EncodedPage) -> dict[int, Any]:
         tags[Tag.Predictor] = 2
     elif page.codec == "jpeg" and channels == 3:
         tags[Tag.PhotometricInterpretation] = PHOTOMETRIC.YCBCR
-        tags[Tag.YCbCrSubSampling] = (2, 2) if jpeg.is_subsampled(next(page.blocks())) else (1, 1)
+        tags[Tag.YCbCrSubSampling] = jpeg.chroma_sampling(next(page.blocks()))
         tags[Tag.ReferenceBlackWhite] = (0, 255, 128, 255, 128, 255)
-    return {tag: value for tag, value in (tags | to_tags(page.metadata, page.dpi)).items() if value is not None}
+    return {
+        tag: value for tag, value in (tags | page.tags | to_tags(page.metadata, page.dpi)).items() if value is not None
+    }
+
+
+def _read_strips(page: Any) -> list[bytes]:
+    segments = page.parent.filehandle.read_segments(page.dataoffsets, page.databytecounts)
+    return [code or b"" for code, _ in sorted(segments, key=lambda segment: segment[1])]
+
+
+def _with_tables(page: Any, code: bytes) -> bytes:
+    return page.jpegtables[:-2] + code[2:] if page.jpegtables else code
+
+
+def _plain_value(tag: Any) -> bytes | tuple[float, ...] | None:
+    """As Pillow writes it."""
+    if tag is None or isinstance(tag.value, bytes):
+        return tag and tag.value
+    numbers = np.ravel(tag.value)
+    return tuple((numbers[::2] / numbers[1::2] if tag.dtype == tifffile.DATATYPE.RATIONAL else numbers).tolist())
 
 
 def _deflated(samples: Plane, level: int) -> bytes:
@@ -210,7 +271,7 @@ def _check_strips(page: Any) -> None:
     for code, index in page.parent.filehandle.read_segments(page.dataoffsets, page.databytecounts):
         rows = page.tilelength or min(page.rowsperstrip, page.imagelength - index * page.rowsperstrip)
         if code and page.compression == COMPRESSION.JPEG and page.bitspersample == 8:
-            jpeg.checked(page.jpegtables[:-2] + code[2:] if page.jpegtables else code)
+            jpeg.checked(_with_tables(page, code))
         elif code and page.compression == COMPRESSION.CCITTFAX4 and rows > 0:
             code = bytes(imagecodecs.bitorder_decode(code)) if page.fillorder == 2 else code
             group4.check(code, page.tilewidth or page.imagewidth, rows)

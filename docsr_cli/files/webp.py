@@ -10,13 +10,14 @@ from PIL.WebPImagePlugin import WebPImageFile
 
 from docsr_cli.files.encoded import Compression, EncodedPage
 from docsr_cli.files.metadata import to_exif, xmp_and_stamp
-from docsr_cli.files.pillow import frame_headers, frame_page, opened
+from docsr_cli.files.pillow import frame_headers, frame_page, keep_open, opened
 from docsr_cli.files.samples import saved_by_pillow
 from docsr_cli.image.page import Header, Page
 
 QUALITIES = (95, 85, 70)  # for a source that was lossy: the first, unless it would grow faster than its pixels
 FLAGS = {b"ICCP": 0x20, b"EXIF": 0x08, b"XMP ": 0x04}
 ALPHA_FLAG = 0x10
+_animation = keep_open(WebPImageFile)
 
 
 def read_headers(blank: Header) -> list[Header]:
@@ -25,7 +26,15 @@ def read_headers(blank: Header) -> list[Header]:
 
 
 def read_page(header: Header) -> Page:
-    return frame_page(header, opened(header, WebPImageFile))
+    if not header.index:
+        return frame_page(header, opened(header, WebPImageFile))
+    with _animation(header.path) as image:
+        return frame_page(header, image)
+
+
+def read_stream(header: Header) -> tuple[str, bytes] | None:
+    data = header.path.read_bytes()
+    return None if b"ANIM" in dict(_chunks(data)) else ("webp", data)
 
 
 def encode(page: Page, path: Path, compression: Compression) -> EncodedPage:

@@ -7,9 +7,10 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from docsr_cli.files.encoded import Compression, EncodedPage
+from docsr_cli.files.failures import decoding
 from docsr_cli.files.formats import FORMATS
 from docsr_cli.files.stamp import Stamp, seal
-from docsr_cli.image.page import Header, Orientation, Page
+from docsr_cli.image.page import Header, Page
 
 if TYPE_CHECKING:
     from docsr_cli.finish.layering import Layer
@@ -25,7 +26,7 @@ def encode(
     is_same_format = FORMATS[kind].module == FORMATS[source.format].module
     growth = math.prod(page.size) / math.prod(source.size)
     compression = Compression(
-        lossy=source.coding in ("lossy", "layers") and (is_same_format or kind == "pdf"),
+        lossy=(is_same_format or kind == "pdf") and _is_lossy(source),
         layers=tuple(layers),
         budget=source.stored_bytes * growth if is_same_format or source.coding == "palette" else math.inf,
         quality=quality,
@@ -36,12 +37,15 @@ def encode(
     return replace(FORMATS[kind].codec.encode(page, path, compression), metadata=source.metadata)
 
 
-def copy_encoded(page: Page, kind: str, path: Path, *, source: Header) -> EncodedPage | None:
-    """For a page that is unchanged: its own data, if it can be kept and coding it again would lose something."""
-    if not (source.format == kind == "jpeg" and source.orientation == Orientation()):
-        return None
-    data = FORMATS[kind].codec.bare(source.path.read_bytes())
-    return EncodedPage.save(page, path, [data], metadata=source.metadata)
+def encode_unchanged(page: Page, kind: str, path: Path, *, source: Header) -> tuple[EncodedPage, bool]:
+    """A page that passes through, and whether its pixels are kept: only JPEG has no way to code them without loss."""
+    from docsr_cli.files.verbatim import copy_page
+
+    with decoding(source.path, source.page):
+        if copied := copy_page(page, kind, path, source):
+            return copied, True
+    encoded = FORMATS[kind].codec.encode(_in_mode(page, FORMATS[kind].mode), path, Compression())
+    return replace(encoded, metadata=source.metadata), kind != "jpeg"
 
 
 def write_pages(pages: Sequence[EncodedPage], kind: str, stamp: Stamp, path: Path) -> None:
@@ -60,6 +64,14 @@ def replace_scans(
     notes = FORMATS["pdf"].codec.write_copy(source, scans, stamp.unsealed, path, pages)
     seal(path)
     return notes
+
+
+def _is_lossy(source: Header) -> bool:
+    if source.coding != "reversible":
+        return source.coding in ("lossy", "layers")
+    with decoding(source.path, source.page):
+        codec, data = FORMATS[source.format].codec.read_stream(source) or (None, b"")
+        return codec == "jpx" and FORMATS["jp2"].codec.is_cut_to_rate(data)
 
 
 def _in_mode(page: Page, mode: str | None) -> Page:

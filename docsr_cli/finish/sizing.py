@@ -7,6 +7,8 @@ from docsr_cli.settings import SCALES
 
 READABLE_PX = 18  # small letters as high as those of 10-point type at 300 dpi; OCR gains nothing from more
 LARGEST_PRINT = 11 / 72  # inches: the small letters of 24-point type, which no page of text is set in
+LARGEST_SHEET = 18  # inches, a little over A3 and tabloid; a longer page is a newspaper, a map or a photograph
+LARGEST_NEWSPRINT = 6.5 / 72  # inches: the small letters of 14-point type
 
 
 def letter_height(pixels: Plane) -> float | None:
@@ -23,4 +25,5 @@ def readable_scale(pixels: Plane) -> int:
 
 def contradicts(pixels: Plane, dpi: float) -> bool:
     """Whether the letters would be implausibly large at this resolution."""
-    return (letter_height(pixels) or 0) / dpi > LARGEST_PRINT
+    is_outsize = max(pixels.shape[:2]) / dpi > LARGEST_SHEET
+    return (letter_height(pixels) or 0) / dpi > (LARGEST_NEWSPRINT if is_outsize else LARGEST_PRINT)

@@ -12,7 +12,7 @@ if TYPE_CHECKING:
 
 INCH_METRES = 0.0254
 type Dpi = tuple[float, float]  # across, down
-type Coding = Literal["lossless", "lossy", "palette", "layers"]
+type Coding = Literal["lossless", "lossy", "reversible", "palette", "layers"]  # reversible: maybe cut to a rate
 
 
 @dataclass(frozen=True)
@@ -46,6 +46,7 @@ class Metadata:
     xmp: bytes | None = None
     iptc: bytes | None = None
     is_big_endian: bool = False  # the byte order of the EXIF comment's UTF-16
+    orientation: Orientation = Orientation()  # to be stated, for data that was copied as it was stored
 
 
 @dataclass(frozen=True)

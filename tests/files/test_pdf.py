@@ -521,3 +521,17 @@ def test_a_ticked_box_shows_in_an_image_unless_it_is_hidden(pdf, here, state, fl
     pdf.Root.AcroForm = Dictionary(Fields=page.Annots)
     pdf.save("in.pdf")
     assert (as_shown(here / "in.pdf")[0].pixels < 128).sum() == 81 * is_shown
+
+
+@pytest.mark.parametrize(("count", "has_large_one"), [(48, False), (6, True)])
+def test_many_small_images_are_all_restored(pdf, upscale, printed, looks_like, count, has_large_one):
+    word = printed().crop((0, 12, 16, 20))
+    images = {f"W{number}": add_image(pdf, word.tobytes(), word.size) for number in range(count)}
+    drawing = b"".join(b"q 7 0 0 3.5 %d %d cm /W%d Do Q " % (n % 8 * 8, n // 8 * 5, n) for n in range(count))
+    if has_large_one:
+        images["Large"], drawing = add_image(pdf, printed().tobytes()), drawing + b"32 0 0 24 8 20 cm /Large Do"
+    add_page(pdf, drawing, **images)
+    upscale()
+    with pikepdf.open("out.pdf") as out:
+        assert min(image.Width for image in out.pages[0].Resources.XObject.values()) >= 32
+    assert looks_like(shown("out.pdf")[0][2], shown("in.pdf")[0][2])

@@ -79,9 +79,19 @@ def own_alpha(image: Any) -> Any:
 
 def coding(image: Any) -> Coding:
     codec, _ = _codec(image)
-    if codec == JPEG or (codec == JPX and jpeg2000.is_lossy(_coded(image))):
+    if codec == JPEG:
         return "lossy"
+    if codec == JPX and _family(image.get("/ColorSpace")) != "/Indexed":
+        return jpeg2000.coding(_coded(image))
     return "palette" if _family(image.get("/ColorSpace")) == "/Indexed" else "lossless"
+
+
+def read_stream(image: Any) -> tuple[str, bytes] | None:
+    """Its data, if that is a JPEG or JPEG 2000 file."""
+    codec, _ = _codec(image)
+    if codec == JPEG:
+        return "jpeg", jpeg.bare(_coded(image), size(image)[1])
+    return ("jpx", _coded(image)) if codec == JPX else None
 
 
 def decode(image: Any) -> Page | None:

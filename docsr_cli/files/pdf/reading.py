@@ -132,6 +132,14 @@ def read_page(header: Header) -> Page:
         return _render(layout, layout.content.marks, layout.scans[:1], grid, {"/Annots": layout.annotations})
 
 
+def read_stream(header: Header) -> tuple[str, bytes] | None:
+    """The data of the scan's largest image, if that is a JPEG or JPEG 2000 file."""
+    with kept_open(header.path) as pdf:
+        scans = Layout(pdf, pdf.pages[header.page - 1]).scans[header.index :]
+        image = max((mark.image for mark in scans[0].members), key=images.stored_bytes) if scans else None
+        return images.read_stream(image) if isinstance(image, pikepdf.Stream) else None
+
+
 def _scan_headers(blank: Header, layout: Layout) -> list[Header]:
     headers = []
     for index, scan in enumerate(layout.scans):

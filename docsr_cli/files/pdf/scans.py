@@ -25,7 +25,8 @@ SPECK_COVERAGE = 0.02  # of a scan's images
 SMALLEST_SCAN = 8  # pixels on the longer side; smaller images are fills and rules
 FILL_PIXELS = 10_000  # a page would have fewer at a fill's resolution, and more at that of a dot among the letters
 COARSEST_LETTERS = 0.2  # of the pixels of a scan's finest layer; a coarser mask only outlines a picture
-MOST_SCANS = 32  # on one page
+MOST_SCANS = 16  # between two pieces of text; more are the scraps of one picture, and are restored as that
+MOST_LOGOS = 4  # more small images than this, which add up to a share of the page, are its print
 GAP_PX = 1.5  # strips' places are rounded, and may leave so much between them
 
 
@@ -91,7 +92,8 @@ class Scan:
             return "layers"
         codings = {images.coding(mark.image) for mark in self.members if isinstance(mark.image, pikepdf.Stream)}
         is_jpeg = any(images.JPEG in str(mark.image.get("/Filter")) for mark in self.members)
-        return "lossy" if is_jpeg or "lossy" in codings else "palette" if "palette" in codings else "lossless"
+        ranked: tuple[Coding, ...] = ("lossy", "reversible", "palette")
+        return "lossy" if is_jpeg else next((one for one in ranked if one in codings), "lossless")
 
     @property
     def lettering(self) -> list[Mark]:
@@ -126,13 +128,19 @@ def find_scans(marks: list[Mark], box: Rectangle) -> list[Scan]:
     if sum(_shown_area(mark, box) for run in runs for mark in run) < needed * area(box):
         return []
     scans: list[Scan] = []
-    for left in runs:
-        while left and len(scans) < MOST_SCANS:
-            members = _gathered(max(left, key=lambda mark: _shown_area(mark, box)), left, is_alone=not scans)
-            scans.append(Scan([mark for mark in left if mark in members]))
+    for run in runs:
+        left, found = run, list[Scan]()
+        while left and len(found) < MOST_SCANS:
+            seed = max(left, key=lambda mark: _shown_area(mark, box))
+            members = _gathered(seed, left, is_alone=not (scans or found))
+            found.append(Scan([mark for mark in left if mark in members]))
             left = [mark for mark in left if mark not in members]
+        scans += [Scan(run)] if left else found
     scans = sorted((scan for scan in scans if max(scan.grid.size) >= SMALLEST_SCAN), key=lambda scan: -scan.area)
-    return [scan for scan in scans if scan.area >= LOGO_COVERAGE * scans[0].area or _is_only_letters(scan.finest)]
+    least = LOGO_COVERAGE * scans[0].area if scans else 0
+    logos = [scan for scan in scans if scan.area < least and not _is_only_letters(scan.finest)]
+    are_print = len(logos) > MOST_LOGOS and sum(scan.area for scan in logos) >= least
+    return scans if are_print else [scan for scan in scans if scan not in logos]
 
 
 def to_pixels(mark: Mark) -> Matrix:

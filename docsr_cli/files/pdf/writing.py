@@ -21,7 +21,7 @@ from docsr_cli.files.pdf.copying import Part, empty_like
 from docsr_cli.files.pdf.document import kept_open, list_extras, opened, write_fields
 from docsr_cli.files.pdf.reading import POINTS_AN_INCH, Layout
 from docsr_cli.files.pdf.scans import Scan
-from docsr_cli.image.page import Header
+from docsr_cli.image.page import Header, Orientation
 
 ASSUMED_DPI = 300  # a PDF page must have a size, even if the scan's is unknown
 LONGEST_STRING = 30_000  # PDF/A allows 32,767 bytes
@@ -112,7 +112,10 @@ class ImageStore:
     def drawing(self, layers: Sequence[EncodedPage], **entries: Any) -> tuple[str, Dictionary]:
         """The instructions that draw these images in turn, and their resources."""
         drawn = {f"/Scan{index or ''}": self.add(layer, **entries) for index, layer in enumerate(layers)}
-        return " ".join(f"{name} Do" for name in drawn), Dictionary(XObject=Dictionary(drawn))
+        turned = (
+            _turn_upright(f"{name} Do", one.metadata.orientation) for name, one in zip(drawn, layers, strict=True)
+        )
+        return " ".join(turned), Dictionary(XObject=Dictionary(drawn))
 
     def attach_data(self) -> None:
         """qpdf reads a stream from a file only on the word of JSON, which also empties the stream's dictionary."""
@@ -155,12 +158,21 @@ class ImageStore:
         return Array([Name.Indexed, space, len(page.palette) // 4 - 1, page.palette_rgb]) if page.palette else space
 
 
+def _turn_upright(drawing: str, turn: Orientation) -> str:
+    """The unit square onto itself. The matrix that is named last acts first."""
+    steps = ("1 0 0 -1 0 1 cm",) * turn.flip_down + ("-1 0 0 1 1 0 cm",) * turn.flip_across
+    steps += ("0 -1 -1 0 1 1 cm",) * turn.transpose
+    return " ".join(["q", *steps, drawing, "Q"]) if steps else drawing
+
+
 def _coding(page: EncodedPage) -> dict[str, object]:
     width, height = page.size
     entries: dict[str, object] = {"/Width": width, "/Height": height, "/BitsPerComponent": page.bits}
     if page.codec in JPEG_FILTERS:
         inverted = {"/Decode": [1, 0] * 4} if page.channels == 4 else {}  # as a JPEG stores CMYK
         return entries | {"/Filter": JPEG_FILTERS[page.codec]} | inverted
+    if page.codec == "jpx":
+        return entries | {"/Filter": Name.JPXDecode}
     if page.codec == "group4":
         return entries | {"/Filter": Name.CCITTFaxDecode, "/DecodeParms": Dictionary(K=-1, Columns=width, Rows=height)}
     rows = Dictionary(
