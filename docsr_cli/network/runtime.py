@@ -19,7 +19,7 @@ WEIGHT_LEVELS = 63  # seven bits: with eight, sums overflow on processors withou
 type Restorer = Callable[[Plane], Plane]  # from input layers to grey levels
 
 
-def _session(graph: Plane, weights: Mapping[str, Plane]) -> onnxruntime.InferenceSession:
+def open_session(graph: Plane, weights: Mapping[str, Plane]) -> onnxruntime.InferenceSession:
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads, options.log_severity_level = 1, 3
     options.enable_cpu_mem_arena = options.enable_mem_pattern = False  # each tile's session would take fresh memory
@@ -56,11 +56,11 @@ class Network:
 
     @cached_property
     def _estimator(self) -> onnxruntime.InferenceSession:
-        return _session(self.arrays["estimator"], {})
+        return open_session(self.arrays["estimator"], {})
 
     @cached_property
     def _colour(self) -> onnxruntime.InferenceSession:
-        return _session(self.arrays["colour"], {})
+        return open_session(self.arrays["colour"], {})
 
     def read(self, crops: list[Plane], conditions: Plane) -> Readings:
         inputs = {
@@ -88,7 +88,7 @@ class Network:
                 weight = weight * np.sign(gain).astype(np.int8)[:, None, None, None]
                 bias = np.rint(bias / (step * self.arrays[f"{name}.input_step"])).clip(-(2**30), 2**30).astype(np.int32)
             weights |= {f"{name}.weight": weight, f"{name}.bias": bias}
-        session = _session(self.arrays[f"restorer.{head}"], weights)
+        session = open_session(self.arrays[f"restorer.{head}"], weights)
         return lambda layers: from_unit(session.run(None, {"layers": layers[None]})[0][0, 0])
 
     @cached_property
