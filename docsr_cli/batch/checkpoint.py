@@ -27,6 +27,7 @@ CHECKSUM_BYTES = 32
 class PageResult:
     encoded: EncodedPage | None  # None leaves a PDF's image as it is
     record: Record
+    text: Path | None = None  # the file that holds its words
 
 
 @contextmanager

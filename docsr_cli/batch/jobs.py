@@ -18,6 +18,7 @@ from docsr_cli.batch.run import Run, draft_pages, rehearse, update
 from docsr_cli.files.failures import FileError, about
 from docsr_cli.files.stamp import Stamp, content_hash
 from docsr_cli.settings import AUTO, Scanner
+from docsr_cli.text.languages import choose_engine
 
 type Step = Callable[[Document, Run], list[Record]]
 
@@ -63,13 +64,14 @@ class UpscaleJob(Job):
     def plan(self) -> Plan:
         planner = plan_frames if self.kind is UpscaleMulti else plan_files
         plan = planner(self.inputs, self.target, self.checks.reference)
+        plan.documents = [replace(document, text=self.finishing.text) for document in plan.documents]
         plan.also_read += [self.db] if self.db else []
         return plan
 
     def prepare(self, plan: Plan, pool: Pool) -> Step:
         database = DatabaseFile(self.db, content_hash([self.db])) if self.db else None
-        if self.finishing.ocr:
-            call(pool, tasks.check_ocr, self.finishing.ocr)
+        if (finishing := self.finishing).ocr:
+            finishing = replace(finishing, ocr_engine=call(pool, choose_engine, finishing.ocr, finishing.ocr_engine))
         stored = call(pool, tasks.read_scanner, database) if database else None
         if self.asked_scale == AUTO:
             self.scanner.check_auto_scale(stored)
@@ -77,7 +79,7 @@ class UpscaleJob(Job):
         if self.asked_scale == AUTO or (self.dpi and not database):
             scanner = replace(scanner, scale=None)
         operation = self.kind(scanner, db=database, dpi=self.dpi, **self.operation_fields)
-        pipeline = Pipeline(operation, self.finishing, self.running.max_pixels)
+        pipeline = Pipeline(operation, finishing, self.running.max_pixels)
         if self.target.split:
             _split(plan, pipeline, pool)
         return partial(_make_pages, self, pipeline)

@@ -1,17 +1,53 @@
-"""`--ocr`, in a worker."""
+"""`--ocr` for one page, in its worker: reading it, and judging how well that went."""
 
+import math
+from dataclasses import replace
 from pathlib import Path
-from statistics import median_low
 
-from docsr_cli.files.encoded import EncodedPage
-from docsr_cli.files.pdf.ocr import add_text_layer, check_installed
-from docsr_cli.files.pdf.writing import ASSUMED_DPI
-from docsr_cli.files.stamp import Stamp
+from docsr_cli.batch.pipeline import Finishing
+from docsr_cli.batch.records import Record
+from docsr_cli.finish.transparency import on_white
+from docsr_cli.image.page import Page
+from docsr_cli.image.tiling import Workers
+from docsr_cli.text.languages import split_languages
+from docsr_cli.text.views import Source
+from docsr_cli.text.words import PageText
 
-__all__ = ["check_installed", "make_searchable"]
+LEAST_CONFIDENCE = 0.65  # below it about a third of the words are wrong
+FEW_WORDS = 5  # fewer may be strokes in a picture, and are no cause by themselves
 
 
-def make_searchable(draft: Path, pages: list[EncodedPage], languages: str, stamp: Stamp, jobs: int) -> None:
-    """Pages in layers are read at the resolution of their letters."""
-    layered = [max(page.dpi or [ASSUMED_DPI]) for page in pages if page.layers]
-    add_text_layer(draft, languages, stamp, least_dpi=median_low(layered) if layered else None, jobs=jobs)
+def read_words(page: Page, scan: Page, finishing: Finishing, workers: Workers) -> PageText:
+    """`page` is what was restored from `scan`, before any lossy step."""
+    languages, (across, down) = split_languages(finishing.ocr or ""), page.dpi or (1, 1)
+    width, height = page.size[0] * max(down / across, 1), page.size[1] * max(across / down, 1)  # in square pixels
+    if finishing.ocr_engine == "tesseract":
+        from docsr_cli.text.tesseract import read_with_tesseract
+
+        return read_with_tesseract(on_white(page), (round(width), round(height)), languages)
+    from docsr_cli.text.reading import read_text
+
+    is_restored = page.pixels is not scan.pixels and page.size != scan.size
+    sources = [Source(on_white(page)), *([Source(on_white(scan), page.transform)] if is_restored else [])]
+    zoom = min(math.sqrt(math.prod(scan.size) / math.prod(page.size)), 1)
+    return read_text(sources, (max(round(zoom * width), 1), max(round(zoom * height), 1)), languages, workers)
+
+
+def save_text(text: PageText, folder: Path) -> Path:
+    """It waits on disk with the page, so that a long document's words are never all in memory."""
+    (path := folder / "text.json").write_text(text.to_json(), encoding="ascii")
+    return path
+
+
+def load_text(path: Path) -> PageText:
+    return PageText.from_json(path.read_text(encoding="ascii"))
+
+
+def judge_text(record: Record, words: int, confidence: float | None, visible_words: int = 0) -> Record:
+    """The record, with the figures of its new text. A page has a legibility only if it shows text."""
+    shows_text, cause = record.legibility is not None, None
+    if not words and not (visible_words and confidence) and (shows_text or confidence is not None):
+        cause = "no text read"
+    elif confidence is not None and confidence < LEAST_CONFIDENCE and (shows_text or words >= FEW_WORDS):
+        cause = "text read badly"
+    return replace(record, words=words, confidence=confidence, cause=record.cause or cause)

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from docsr_cli.batch.checkpoint import PageResult, renew
 from docsr_cli.batch.finishing import Finished, ends_bilevel, finish_page, judge_page
+from docsr_cli.batch.ocr import judge_text, read_words, save_text
 from docsr_cli.batch.operations import Geometry
 from docsr_cli.batch.pagination import PageTask
 from docsr_cli.batch.pipeline import Finishing, Pipeline
@@ -44,14 +45,21 @@ def process_page(task: PageTask, pipeline: Pipeline, folder: Path, workers: Work
         finished = Finished(page) if is_unchanged and task.in_place else finish_page(page, scan, task, pipeline)
         if pipeline.operation.restores:
             record = judge_page(record, page, finished, scan)
+        text = None
+        if pipeline.finishing.ocr and not task.keeps_old_text:
+            text = read_words(page, scan, pipeline.finishing, workers.during(1, 1))
+            if task.format != "pdf":  # a PDF's page may show only part of its scan, and is judged when it is laid out
+                record = judge_text(record, text.count, text.confidence)
         page = finished.page
     with about(task.output):
+        words = save_text(text, folder) if text else None
         encoded, notes = _encode(finished, task, pipeline.finishing, folder / "page", is_unchanged)
     if task.format == "pdf" and not task.in_place and not page.dpi:
         notes.append("its resolution is unknown, so the PDF page is laid out at 300 dpi")
     elif scan.dpi and not page.dpi and not task.in_place:
         notes.append(f"its letters are too large for the {scan.dpi[1]:.0f} dpi that it states; the output states none")
-    return PageResult(encoded, replace(record, seconds=time.monotonic() - started, notes=(*record.notes, *notes)))
+    record = replace(record, seconds=time.monotonic() - started, notes=(*record.notes, *notes))
+    return PageResult(encoded, record, words)
 
 
 def read_frames(task: PageTask, pipeline: Pipeline) -> tuple[list[Page], Geometry]:

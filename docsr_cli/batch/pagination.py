@@ -29,6 +29,7 @@ class PageTask:
     rescan: int = 0  # which of degrade's scans
     in_place: bool = False  # it replaces its image inside a copy of the PDF
     may_change_format: bool = False  # nobody asked for this one
+    keeps_old_text: bool = False  # so it is not read
 
     @property
     def header(self) -> Header:
@@ -44,6 +45,7 @@ class SourcePage:
     header: Header  # of its largest scan
     in_place: bool
     notes: tuple[str, ...] = ()
+    scans: tuple[Header, ...] = ()  # the images on it that tasks make
 
 
 @dataclass(frozen=True)
@@ -77,6 +79,9 @@ def paginate(document: Document, pipeline: Pipeline) -> Contents:
         _check_same_protection(
             [*(page.header for page in whole.pages), *(one for task in whole.tasks for one in task.frames)]
         )
+    if pipeline.finishing.pdfa and (locked := next((one.header for one in whole.pages if one.header.protection), None)):
+        step = "remove that first, for example with qpdf --decrypt, or leave --pdfa out"
+        raise FileError(locked.path, f"it is encrypted, which PDF/A forbids; {step}")
     if not document.pages:
         return whole
     headers = (header for path in document.inputs for header in _headers(path, document.format == "pdf"))
@@ -145,8 +150,10 @@ def _paginate_member(document: Document, pipeline: Pipeline) -> Contents:
         for rescan in rescans:
             task = PageTask(document.name, document.output, document.format, len(contents.pages), (), rescan, in_place)
             task = replace(task, may_change_format=bool(document.other_formats))
+            task = replace(task, keeps_old_text=main.has_old_text and not pipeline.finishing.redo_ocr)
             contents.tasks.extend(replace(task, frames=frames) for frames in images if frames not in left)
-            contents.pages.append(SourcePage(document.name, number + rescans.index(rescan), main, in_place, notes))
+            page = SourcePage(document.name, number + rescans.index(rescan), main, in_place, notes)
+            contents.pages.append(replace(page, scans=tuple(frames[0] for frames in images if frames not in left)))
     first = contents.pages[0]
     is_unprotected = document.format != "pdf" and first.header.protection
     if lost := [*first.header.extras, *(["encryption and restrictions"] if is_unprotected else [])]:
@@ -164,6 +171,11 @@ def main_images(headers: list[Header]) -> list[Header]:
     """The largest scan on each page."""
     pages = groupby(headers, lambda header: header.page)
     return [max(page, key=lambda header: (not header.problem, math.prod(header.size))) for _, page in pages]
+
+
+def identify_image(header: Header) -> object:
+    """The same for every page of a PDF that draws this image."""
+    return (header.path, header.shared_as) if header.shared_as else header
 
 
 def _checked_size(frames: tuple[Header, ...], pipeline: Pipeline) -> tuple[int, int]:
@@ -187,7 +199,9 @@ def _once_each(contents: Contents, sizes: dict[Header, tuple[int, int]]) -> Cont
     pages = list(contents.pages)
     chosen: dict[object, PageTask] = {}
     for task in sorted(contents.tasks, key=lambda task: -math.prod(sizes[task.header])):
-        first, page = chosen.setdefault(task.header.shared_as or task.header, task), pages[task.position]
+        first, page = chosen.setdefault(identify_image(task.header), task), pages[task.position]
+        if not task.keeps_old_text:
+            chosen[identify_image(task.header)] = replace(first, keeps_old_text=False)
         note = f"an image is shared with page {first.header.page}, and is replaced with it"
         if first.position != task.position and note not in page.notes:
             pages[task.position] = replace(page, notes=(*page.notes, note))

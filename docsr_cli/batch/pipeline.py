@@ -6,6 +6,7 @@ from functools import cache
 from pathlib import Path
 
 from docsr_cli.batch.operations import Operation
+from docsr_cli.errors import UsageError
 from docsr_cli.version import __version__
 
 MAX_PIXELS = 600_000_000
@@ -21,6 +22,15 @@ class Finishing:
     quality: int | None = None
     compact: bool = False
     ocr: str | None = None
+    ocr_engine: str | None = None
+    redo_ocr: bool = False
+    text: str | None = None
+    pdfa: bool = False
+
+    def __post_init__(self) -> None:
+        for option in ("ocr_engine", "redo_ocr", "text"):
+            if getattr(self, option) and not self.ocr:
+                raise UsageError(f"--{option.replace('_', '-')} needs --ocr with a language, such as --ocr eng")
 
     @property
     def changes_pixels(self) -> bool:
@@ -29,7 +39,9 @@ class Finishing:
     @property
     def pdf_option(self) -> str | None:
         """The name of an option that only a PDF can honour, if one is set."""
-        return "--compact" if self.compact else "--ocr" if self.ocr else None
+        return (
+            "--compact" if self.compact else "--pdfa" if self.pdfa else "--ocr" if self.ocr and not self.text else None
+        )
 
 
 @dataclass(frozen=True)

@@ -54,6 +54,7 @@ class Document:
     pages: PageRanges | None = None  # of each input
     joined: tuple[Document, ...] = ()  # under --join, what would otherwise have been files of their own
     other_formats: tuple[str, ...] = ()  # to try in turn if `format`, which nobody asked for, cannot hold the result
+    text: str | None = None  # the kind of text file that goes beside the output
     is_piped: bool = False  # an input or the output is a temporary file, whose place means nothing
 
     @property
@@ -63,6 +64,10 @@ class Document:
     @property
     def members(self) -> tuple[Document, ...]:
         return self.joined or (self,)
+
+    @property
+    def text_output(self) -> Path | None:
+        return text_beside(self.output, self.text) if self.text else None
 
     def in_format(self, kind: str) -> Document:
         return replace(self, format=kind, output=self.output.with_suffix(FORMATS[kind].suffixes[0]))
@@ -133,6 +138,11 @@ def plan_database(paths: Sequence[Path], output: Path) -> Plan:
     return plan
 
 
+def text_beside(output: Path, kind: str) -> Path:
+    """Where the text file of an output, or of its draft, goes."""
+    return output.with_suffix(f".{kind}")
+
+
 def split_pages(document: Document, numbers: Sequence[int]) -> list[Document]:
     """--split: a file for each of these pages of the document."""
     output = document.output
@@ -155,7 +165,8 @@ class OutputNames:
         self._real_folder = cache(os.path.realpath)
         self._makers: dict[str, list[Path]] = {}
         for document in plan.documents:
-            self.reserve(document.output, document.name)
+            for output in filter(None, (document.output, document.text_output)):
+                self.reserve(output, document.name)
 
     def reserve(self, output: Path, source: Path) -> None:
         if (key := _identity_if_known(output)) in self._read:

@@ -43,6 +43,8 @@ class Record:
     fit_rmse: float | None = None
     legibility: float | None = None
     cause: str | None = None  # why somebody should look at the page
+    words: int | None = None  # that --ocr read
+    confidence: float | None = None  # in them, from 0 to 1
     scale: int | None = None
     width: int | None = None  # of the result, in a dry run
     height: int | None = None

@@ -14,7 +14,7 @@ from docsr_cli.batch import checkpoint, tasks
 from docsr_cli.batch.executor import Pool
 from docsr_cli.batch.pagination import Contents, paginate
 from docsr_cli.batch.pipeline import Pipeline, assignments
-from docsr_cli.batch.plan import Document
+from docsr_cli.batch.plan import Document, text_beside
 from docsr_cli.batch.records import Record, recall
 from docsr_cli.errors import DocsrError
 from docsr_cli.files.failures import FileError, about
@@ -80,8 +80,9 @@ def update(document: Document, run: Run, settings: str, draft_file: Drafter) -> 
     output, hashes = document.output, {path: content_hash([path]) for path in document.inputs}
     stamp = wanted_stamp(document, settings)
     with about(output):
-        if current := current_stamp(output, stamp, run.overwrite):
-            os.utime(output)
+        if current := _up_to_date(document, stamp, run.overwrite):
+            for path in filter(None, (output, document.text_output)):
+                os.utime(path)
             checkpoint.discard(output)
             return skipped_records(document, current)
     checkpoint.discard_outdated(output, stamp)
@@ -94,7 +95,10 @@ def update(document: Document, run: Run, settings: str, draft_file: Drafter) -> 
         _check_unchanged(hashes)
         with about(output):
             current_stamp(output, stamp, run.overwrite)  # somebody may have put a file there in the meantime
-        publish(draft, output, document.inputs)
+        if document.text:
+            _publish_with_text(draft, document, document.text, run.overwrite)
+        else:
+            publish(draft, output, document.inputs)
     checkpoint.discard(output)
     return records
 
@@ -124,7 +128,7 @@ def rehearse(document: Document, run: Run, pipeline: Pipeline) -> list[Record]:
     """--dry-run: the same decisions as a run, and nothing written."""
     stamp = wanted_stamp(document, pipeline.settings)
     with about(document.output):
-        if current := current_stamp(document.output, stamp, run.overwrite):
+        if current := _up_to_date(document, stamp, run.overwrite):
             return skipped_records(document, current)
         _check_writable(document.output)
     contents = _paginate(document, pipeline, run)
@@ -168,6 +172,36 @@ def current_stamp(output: Path, wanted: Stamp, overwrite: bool) -> Stamp | None:
         return None
     why = "docsr made it from another input" if found else "docsr did not make it, or it has been changed since"
     raise DocsrError(f"the file exists, and {why}; move it away, or replace it with --overwrite")
+
+
+def _up_to_date(document: Document, wanted: Stamp, overwrite: bool) -> Stamp | None:
+    """The output's stamp, if neither it nor its text file has to be made."""
+    current, text = current_stamp(document.output, wanted, overwrite), document.text_output
+    if not (current and text):
+        return current
+    _check_replaceable(text, [current.text], overwrite)
+    return current if exists(text) else None
+
+
+def _check_replaceable(text: Path, known: list[str | None], overwrite: bool) -> None:
+    """A text file has no stamp of its own: it is docsr's if it has one of the `known` hashes."""
+    if exists(text) and not is_file(text):
+        raise FileError(text, "the text file's name is taken by a folder or a device; choose another -o")
+    if exists(text) and not overwrite and content_hash([text]) not in known:
+        why = "docsr did not make it, or it has been changed since"
+        raise FileError(text, f"the file exists, and {why}; move it away, or replace it with --overwrite")
+
+
+def _publish_with_text(draft: Path, document: Document, kind: str, overwrite: bool) -> None:
+    """Wherever a run stops, no text file lies beside an output that it is not the text of."""
+    output, text, drafted = document.output, text_beside(document.output, kind), text_beside(draft, kind)
+    old = read_stamp(output) if exists(output) else None
+    _check_replaceable(text, [content_hash([drafted]), old.text if old else None], overwrite)
+    publish(drafted, ready := draft.with_name("ready"), [*document.inputs, output, text])
+    with about(text):
+        text.unlink(missing_ok=True)
+        publish(draft, output, document.inputs)
+        ready.replace(text)
 
 
 def _paginate(document: Document, pipeline: Pipeline, run: Run) -> Contents:

@@ -40,19 +40,13 @@ def assemble(
 ) -> list[Record]:
     from docsr_cli.batch import assembly
 
-    return assembly.assemble(document, contents, results, pipeline, stamp, draft, _granted_workers())
+    return assembly.assemble(document, contents, results, pipeline, stamp, draft)
 
 
 def review_pages(document: Document, pipeline: Pipeline, records: list[Record], illustrates: bool) -> list[Record]:
     from docsr_cli.batch import review
 
     return review.review_pages(document, pipeline, records, illustrates)
-
-
-def check_ocr(languages: str) -> None:
-    from docsr_cli.batch import ocr
-
-    ocr.check_installed(languages)
 
 
 def read_scanner(database: DatabaseFile) -> Scanner:

@@ -75,6 +75,9 @@ class Console:
         words = [f"done in {record.seconds:.1f} s" if record.status == "done" else record.status]
         if record.legibility is not None:
             words.append(f"legibility {record.legibility:.2f}")
+        if record.words is not None:
+            sure = "" if record.confidence is None else f" (confidence {record.confidence:.2f})"
+            words.append(f"{record.words} word{'s' * (record.words != 1)}{sure}")
         if record.fit_rmse is not None:
             words.append(f"fit RMSE {record.fit_rmse:.2f}")
         if record.rmse is not None:

@@ -17,6 +17,7 @@ from docsr_cli.batch.plan import Target
 from docsr_cli.batch.selection import PageRanges
 from docsr_cli.cli.spelling import QUOTES, Count, Number, Word, plain
 from docsr_cli.settings import AUTO, DEFAULT_SCALE, SCALES, Scanner
+from docsr_cli.text.languages import ENGINES, split_languages
 
 type Command = Callable[..., Any]
 PATH = click.Path(path_type=Path, readable=False)
@@ -57,7 +58,9 @@ def _scale_or_auto(ctx: click.Context, param: click.Parameter, text: str | None)
 
 
 def _languages(ctx: click.Context, param: click.Parameter, text: str | None) -> str | None:
-    if text is not None and not re.fullmatch(r"[\w/-]+(\+[\w/-]+)*", text, re.ASCII):
+    if text is None:
+        return None
+    if not re.fullmatch(r"[\w/+-]+", text := "+".join(split_languages(plain(text))), re.ASCII):
         raise click.BadParameter("give Tesseract's names for the languages, such as eng or fra+deu")
     return text
 
@@ -122,8 +125,16 @@ finishing = _bundle(
         "--ocr",
         metavar="LANG",
         callback=_languages,
-        help="A searchable PDF, by OCRmyPDF. LANG is such as eng or fra+deu.",
+        help="Read the pages, and make a searchable PDF. LANG is such as eng or fra+deu.",
     ),
+    click.option(
+        "--ocr-engine",
+        type=Word(ENGINES),
+        help="Which reads them.  [default: builtin for Latin script, Chinese and Japanese]",
+    ),
+    click.option("--redo-ocr", is_flag=True, help="Replace the invisible text that a scan has already."),
+    click.option("--text", type=Word(["txt", "hocr"]), help="With --ocr: also write the text beside each output."),
+    click.option("--pdfa", is_flag=True, help="A PDF/A-2b file, for archives."),
 )
 _SCALE_DEFAULT = f"[default: the database's, else {DEFAULT_SCALE}]"
 scale_or_auto = click.option(

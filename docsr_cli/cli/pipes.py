@@ -9,7 +9,7 @@ from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
-from docsr_cli.batch.jobs import DatabaseJob, Job
+from docsr_cli.batch.jobs import DatabaseJob, Job, UpscaleJob
 from docsr_cli.batch.plan import Plan
 from docsr_cli.batch.records import Record
 from docsr_cli.errors import UsageError
@@ -84,6 +84,8 @@ class Pipes:
     def _check_usable(self) -> None:
         if self._job.running.scheduler:
             raise UsageError("a cluster cannot read or write a pipe; name files, or leave --scheduler out")
+        if self.writes_stdout and isinstance(self._job, UpscaleJob) and self._job.finishing.text:
+            raise UsageError("--text writes a second file, but -o - takes one; name a file or a folder")
         if self._job.inputs.count(PIPE) > 1:
             raise UsageError("standard input can be read only once; give - once")
         if self.writes_stdout and sys.stdout.isatty():

@@ -42,9 +42,10 @@ class Stamp:
     pages: Sequence[dict[str, Any]] = ()  # each page's record, in JSON's types; empty ones from release 0.1.0
     origins: Sequence[Sequence[str]] = ()  # of several inputs, the start of each one's `source` and `content`
     is_whole: bool = True  # it has all the pages of its inputs
+    text: str | None = None  # the `content_hash` of the text file beside it
 
     def __str__(self) -> str:
-        records = json.dumps([self.pages, self.origins, self.is_whole], separators=(",", ":"))
+        records = json.dumps([self.pages, self.origins, self.is_whole, self.text], separators=(",", ":"))
         packed = base64.urlsafe_b64encode(zlib.compress(records.encode(), 9)).decode()
         return f"docsr {self.settings}; source={self.source}; content={self.content}; records={packed}"
 
@@ -96,8 +97,8 @@ def read_stamp(path: Path) -> Stamp | None:
                 if line["records"] is None:
                     pages: list[dict[str, Any]] = [{} for _ in line["fits"].split(b",")]
                     return Stamp(settings, source, content, pages, is_whole=" pages=" not in settings)
-                pages, origins, is_whole = json.loads(zlib.decompress(base64.urlsafe_b64decode(line["records"])))
-                return Stamp(settings, source, content, tuple(pages), tuple(map(tuple, origins)), is_whole)
+                pages, origins, *more = json.loads(zlib.decompress(base64.urlsafe_b64decode(line["records"])))
+                return Stamp(settings, source, content, tuple(pages), tuple(map(tuple, origins)), *more)
     return None
 
 

@@ -69,6 +69,7 @@ class Header:
     problem: str | None = None  # why it is no scan to restore; in place, it then stays as it is
     in_place: bool = False
     shared_as: tuple[int, int] | None = None  # in place: its object's number, if other pages can draw the same image
+    has_old_text: bool = False  # in place: its page has invisible text, from an earlier OCR
     is_mask: bool = False  # in place: the page paints through it, so it has to stay 1-bit
 
     @property

@@ -29,10 +29,7 @@ def split_languages(languages: str) -> list[str]:
 
 def choose_engine(languages: str, wanted: str | None) -> str:
     """The engine for a value of --ocr, or an error that names all that it lacks."""
-    if not (names := split_languages(languages)):
-        raise UsageError("--ocr needs a language, such as eng or fra+deu")
-    if wanted not in (None, *ENGINES):
-        raise UsageError(f"--ocr-engine is {' or '.join(ENGINES)}")
+    names = split_languages(languages)
     others = [name for name in names if name not in BUILTIN]
     if wanted == "builtin" and others:
         raise UsageError(f"the built-in engine does not read {', '.join(others)}; leave out --ocr-engine")

@@ -12,7 +12,7 @@ from docsr_cli.text.detection import Band
 from docsr_cli.text.models import Recogniser, run
 from docsr_cli.text.spelling import Spellings, choose_spelling, combine_spellings, search_spellings
 from docsr_cli.text.views import Source
-from docsr_cli.text.words import UNSPACED, Word
+from docsr_cli.text.words import UNSPACED, WORD, Word
 
 ROWS, STEP_PX = 48, 8  # the recogniser takes a strip of this height, and scores its classes at steps of this width
 MOST_STEPS = 1000  # a longer line is squeezed; it is no print
@@ -63,7 +63,7 @@ class Reading:
         between = np.r_[0, np.round((middles[1:] + middles[:-1]) / 2), count]
         spacing = np.diff(middles)
         pitch = np.median(spacing) if len(spacing) else ROWS / STEP_PX / 2
-        for word in re.finditer(rf"{UNSPACED.pattern}|(?:(?!{UNSPACED.pattern})\S)+", self.text):
+        for word in WORD.finditer(self.text):
             first, end = word.span()
             reach = LETTER_HEIGHT * ROWS / STEP_PX / 2 if UNSPACED.match(word[0]) else min(0.6 * pitch, 2)
             left, right = max(middles[first] - reach, between[first]), min(middles[end - 1] + reach, between[end])

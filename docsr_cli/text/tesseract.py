@@ -39,8 +39,8 @@ def read_with_tesseract(pixels: Plane, size: tuple[int, int], languages: Sequenc
         cause = " ".join(done.stderr.decode(errors="replace").split()) or f"exit code {done.returncode}"
         raise DocsrError(f"Tesseract failed ({cause}); run again without --ocr")
     paragraphs = ElementTree.fromstring(done.stdout).iterfind(".//*[@class='ocr_par']")
-    blocks = (tuple(filter(None, (_parse_line(line, width, height) for line in lines))) for lines in paragraphs)
-    text = PageText(tuple(filter(None, blocks)))
+    blocks = tuple(tuple(_parse_line(line, width, height) for line in lines) for lines in paragraphs)
+    text = PageText(blocks).select(lambda word: word)
     shares = [word.confidence for word in text.words]
     return PageText(text.blocks, round(fmean(shares), 3) if shares else None)
 

@@ -2,13 +2,14 @@
 
 import json
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import astuple, dataclass
 
 type Place = tuple[float, float]  # as in image/transform.py
 type Line = tuple[Word, ...]
 type Block = tuple[Line, ...]  # a column, or lines that are read one after another
 UNSPACED = re.compile("[\u2e80-\u9fff\uf900-\ufaff\uff00-\uffef\U00020000-\U0003ffff]")  # Chinese and Japanese
+WORD = re.compile(rf"{UNSPACED.pattern}|(?:(?!{UNSPACED.pattern})\S)+")
 
 
 @dataclass(frozen=True)
@@ -28,6 +29,15 @@ class PageText:
     @property
     def words(self) -> Iterator[Word]:
         return (word for block in self.blocks for line in block for word in line)
+
+    @property
+    def count(self) -> int:
+        return sum(len(line) for block in self.blocks for line in block)
+
+    def select(self, change: Callable[[Word], Word | None]) -> PageText:
+        """With each word changed, or left out for None."""
+        blocks = ((tuple(filter(None, map(change, line))) for line in block) for block in self.blocks)
+        return PageText(tuple(filter(None, (tuple(filter(None, block)) for block in blocks))), self.confidence)
 
     def __str__(self) -> str:
         return "\n".join("".join(f"{join_words(line)}\n" for line in block) for block in self.blocks)

@@ -1,4 +1,4 @@
-"""--ocr and the OCRmyPDF plugin, on the real OCRmyPDF and Tesseract."""
+"""--ocr with either engine, and the OCRmyPDF plugin on the real OCRmyPDF."""
 
 import shutil
 from importlib.util import find_spec
@@ -43,7 +43,6 @@ def image_data(path):
         return sorted(one.read_raw_bytes() for one in streams if one.get("/Subtype") == "/Image")
 
 
-@needs_ocr
 @pytest.mark.parametrize("options", ["", "--compact"])
 def test_words_are_found_where_they_are_and_the_images_stay(fast, coarse, here, options):
     fast(f"a.pdf -o plain.pdf --dpi 300 {options}")
@@ -55,6 +54,11 @@ def test_words_are_found_where_they_are_and_the_images_stay(fast, coarse, here, 
 
 
 @needs_ocr
+def test_tesseract_lays_its_words_there_too(fast, coarse):
+    fast("a.pdf -o b.pdf --dpi 300 --ocr eng --ocr-engine tesseract")
+    assert_words_lie_at("b.pdf", coarse)
+
+
 def test_a_page_that_has_text_keeps_it(fast, coarse):
     with pikepdf.open("a.pdf", allow_overwriting_input=True) as pdf:
         font = pikepdf.Dictionary(Type=pikepdf.Name.Font, Subtype=pikepdf.Name.Type1, BaseFont=pikepdf.Name.Helvetica)
@@ -65,7 +69,6 @@ def test_a_page_that_has_text_keeps_it(fast, coarse):
     assert pypdfium2.PdfDocument("b.pdf")[0].get_textpage().get_text_range() == "corrected"
 
 
-@needs_ocr
 def test_every_page_is_read_and_the_metadata_and_encryption_stay(fast, coarse):
     with pikepdf.open("a.pdf") as pdf:
         pdf.docinfo["/Creator"] = "A scanner"
@@ -84,12 +87,13 @@ def test_a_missing_language_is_named_before_any_work(fast, coarse, here):
     assert not (here / "b.pdf").exists()
 
 
-def test_missing_programs_are_named_together(fast, coarse, monkeypatch):
+def test_only_other_scripts_need_tesseract(fast, coarse, monkeypatch):
     monkeypatch.setenv("PATH", "")
-    monkeypatch.setattr("docsr_cli.files.pdf.ocr.find_spec", lambda name: None)
-    message = fast("a.pdf -o b.pdf --ocr eng", code=2).output
-    assert "docsr[ocr]" in message
-    assert "tesseract-ocr" in message
+    assert "tesseract-ocr" in fast("a.pdf -o b.pdf --ocr eng+rus", code=2).output
+    assert "tesseract-ocr" in fast("a.pdf -o b.pdf --ocr eng --ocr-engine tesseract", code=2).output
+    assert "does not read rus" in fast("a.pdf -o b.pdf --ocr rus --ocr-engine builtin", code=2).output
+    assert fast("a.pdf -o b.pdf --ocr ENG,fra").records[0]["words"] == len(WORDS)
+    assert fast("a.pdf -o b.pdf --ocr eng+fra").records[0]["status"] == "skipped"
 
 
 @needs_ocr

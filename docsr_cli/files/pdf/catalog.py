@@ -116,7 +116,7 @@ def _copy_labels(pdf: Any, parts: Sequence[Part]) -> None:
 def _copy_description(pdf: Any, parts: Sequence[Part]) -> None:
     """The information and XMP of the first document that has a title, and a claim to PDF/A if it holds for all."""
     infos = [entries_of(part.pdf.trailer.get("/Info")) for part in parts]
-    claims, titles = zip(*(_read_xmp(part.pdf) for part in parts), strict=True)
+    claims, titles = zip(*(read_xmp(part.pdf) for part in parts), strict=True)
     titles = tuple(title or str(info.get("/Title", "")) for info, title in zip(infos, titles, strict=True))
     first = max(range(len(parts)), key=lambda at: (bool(titles[at]), bool(infos[at].keys() - OF_THE_MAKING)))
     leader, kept = parts[first].pdf, dict(infos[first])
@@ -141,10 +141,10 @@ def _copy_description(pdf: Any, parts: Sequence[Part]) -> None:
             part.notes.append(f"it is PDF/A-{claim[0]}{claim[1].lower()}, and the output has level {level.lower()}")
         elif intent and not has_one_intent:
             part.notes.append("its output intent is not kept, since the joined files differ in that")
-    _correct_xmp(pdf, holds, level, is_whole=parts[first].is_whole)
+    correct_xmp(pdf, holds, level, is_whole=parts[first].is_whole)
 
 
-def _correct_xmp(pdf: Any, is_pdfa: bool, level: str, *, is_whole: bool) -> None:
+def correct_xmp(pdf: Any, is_pdfa: bool, level: str, *, is_whole: bool) -> None:
     """Take out the claims that no longer hold, and the pictures of pages that may be left out."""
     if "/Metadata" not in pdf.Root:
         return
@@ -160,7 +160,7 @@ def _correct_xmp(pdf: Any, is_pdfa: bool, level: str, *, is_whole: bool) -> None
                 xmp[PDFA[1]] = level
 
 
-def _read_xmp(pdf: Any) -> tuple[tuple[str | None, str | None], str]:
+def read_xmp(pdf: Any) -> tuple[tuple[str | None, str | None], str]:
     """The part and level of PDF/A that it claims, and its title."""
     if isinstance(pdf.Root.get("/Metadata"), Stream):
         with suppress(pikepdf.PdfError):

@@ -14,6 +14,7 @@ from docsr_cli.files.pdf.document import items_of
 SHOW_TEXT = {"Tj", "TJ", "'", '"'}
 BUILD_PATH = {"m", "l", "c", "v", "y", "re"}
 PAINT_PATH = {"S", "s", "f", "F", "f*", "B", "B*", "b", "b*"}
+FILL_PATH = PAINT_PATH - {"S", "s"}
 INVISIBLE_TEXT = (3, 7)  # rendering modes; OCR programs write their text layer so
 NEUTRAL_STATE = {"/ca": 1, "/BM": Name.Normal, "/SMask": Name("/None"), "/TR": Name.Identity, "/TR2": Name.Default}
 DEEPEST_EXPRESSION = 8  # of visibility; a damaged one may hold itself
@@ -49,6 +50,7 @@ class Mark:
     state: State
     image: Any = None  # its stream, or the dictionary of an inline image
     letters: int = 0
+    solid: Rectangle | None = None  # what a drawing hides, if it is a filled, opaque box
 
 
 @dataclass
@@ -179,7 +181,8 @@ def _follow(pdf: pikepdf.Pdf, stream: Any, route: tuple[Node, ...], state: State
             del hidden[-1:]
         elif name in PAINT_PATH or name in ("n", "sh"):
             if (name == "sh" or (path and name != "n")) and not any(hidden):
-                yield Mark("drawing", (*route, node), state)
+                box = _clipped(state, path) if name in FILL_PATH and len(path) <= 5 else None
+                yield Mark("drawing", (*route, node), state, solid=box.clip if box and box.is_plain else None)
             path = []
         elif any(hidden) or not operands:
             continue

@@ -58,6 +58,26 @@ class Layout:
         unit = float(self.page.obj.get("/UserUnit", 1)) / POINTS_AN_INCH
         return Matrix().scaled(unit, unit) @ Matrix().rotated(-int(self.page.obj.get("/Rotate", 0)))
 
+    @cached_property
+    def to_places(self) -> Matrix:
+        """From the page's own space to places on the page as it is shown (see image/transform.py)."""
+        shown = self.to_inches.transform(self.box)
+        return (
+            self.to_inches
+            @ Matrix().translated(-shown.llx, -shown.ury)
+            @ Matrix().scaled(1 / shown.width, -1 / shown.height)
+        )
+
+    @cached_property
+    def old_text(self) -> set[Mark]:
+        """What an earlier OCR has left: text that paints nothing, or lies under a scan of the whole page."""
+        marks, under = self.content.marks, []
+        if self.scans and (first := self.scans[0].members[0]).state.is_plain and images.is_opaque(first.image):
+            shown = overlap(overlap(bounds(first), first.state.clip), self.box)
+            under = marks[: marks.index(first)] if area(shown) > (1 - NOTICEABLE) * area(self.box) else []
+        hidden = [mark for mark in marks if mark.kind == "hidden text"]
+        return {mark for mark in hidden + under if mark.letters}
+
     @property
     def annotations(self) -> list[Any]:
         """Those that may show."""
@@ -145,7 +165,9 @@ def _scan_headers(blank: Header, layout: Layout) -> list[Header]:
     for index, scan in enumerate(layout.scans):
         image = scan.members[0].image
         problem = "a see-through image lies over text" if scan.covers_typesetting(layout.content.marks) else None
-        header = replace(_scan_header(blank, layout, scan), index=index, problem=problem)
+        header = replace(
+            _scan_header(blank, layout, scan), index=index, problem=problem, has_old_text=bool(layout.old_text)
+        )
         if scan.is_one_image:
             header = replace(header, shared_as=image.objgen, is_mask=images.is_stencil(image))
         headers.append(header)

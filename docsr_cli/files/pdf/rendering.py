@@ -88,7 +88,7 @@ def _render(
     box = grid.placement.transform(UNIT_SQUARE)
     from_corner = Matrix(1, 0, 0, -1, box.llx, box.ury)  # PDFium starts from the page's top left corner, downwards
     matrix = from_corner @ grid.matrix @ Matrix(1, 0, 0, -1, 0, grid.size[1])
-    file = _one_page(source, data, entries, box, unmasked)
+    file = copy_one_page(source, data, entries, box, unmasked)
     flags = pdfium.FPDF_ANNOT | pdfium.FPDF_REVERSE_BYTE_ORDER | HARD_EDGES * is_bilevel
     with one_at_a_time, pypdfium2.PdfDocument(file) as document:
         if document.get_formtype():
@@ -124,7 +124,9 @@ def _turn_fields_into_stamps(document: pypdfium2.PdfDocument) -> None:
     document.close_forms()
 
 
-def _one_page(source: pikepdf.Pdf, data: bytes, entries: dict[str, Any], box: Rectangle, unmasked: str | None) -> bytes:
+def copy_one_page(
+    source: pikepdf.Pdf, data: bytes, entries: dict[str, Any], box: Rectangle, unmasked: str | None
+) -> bytes:
     """A PDF of this page alone. Given the whole file, PDFium would hold on to every image that it has drawn."""
     parts = source.make_indirect(Dictionary(Page=Dictionary(entries), Layers=source.Root.get("/OCProperties", False)))
     form = entries_of(source.Root.get("/AcroForm")) if entries.get("/Annots") else {}
