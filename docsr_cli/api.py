@@ -3,13 +3,14 @@
 import numbers
 import threading
 from collections.abc import Iterable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
 from dataclasses import replace
 from typing import Any, Literal, cast
 
 import numpy as np
 from PIL import Image
-from threadpoolctl import threadpool_limits
+from threadpoolctl import ThreadpoolController, threadpool_limits
 
 from docsr_cli.errors import UsageError, ran_out_of_memory
 from docsr_cli.files.database import load_builtin
@@ -167,22 +168,27 @@ def _whole_number(name: str, value: object, least: int) -> int:
 
 
 class _OneBlasThread:
-    """Holds BLAS to one thread from the start of the first call that overlaps others to the end of the last."""
+    """Holds BLAS to one thread from the start of the first call that overlaps others to the end of the last.
+
+    Only the thread that has set the limit can lift it, so a thread of its own does both.
+    """
 
     def __init__(self) -> None:
-        self._lock, self._calls, self._limit = threading.Lock(), 0, ExitStack()
+        self._lock, self._calls, self._undoing = threading.Lock(), 0, ExitStack()
 
     def __enter__(self) -> None:
         with self._lock:
             if not self._calls:
-                self._limit.enter_context(threadpool_limits(1))
+                keeper = self._undoing.enter_context(ThreadPoolExecutor(1))
+                limits = keeper.submit(threadpool_limits, 1, "blas").result()
+                self._undoing.callback(keeper.submit, limits.restore_original_limits)
             self._calls += 1
 
     def __exit__(self, *error: object) -> None:
         with self._lock:
             self._calls -= 1
             if not self._calls:
-                self._limit.close()
+                self._undoing.close()
 
 
 _one_blas_thread = _OneBlasThread()
@@ -193,7 +199,7 @@ def _workers(jobs: int | None) -> Iterator[Workers]:
     """The threads for one call. BLAS is held to one each meanwhile, or its own threads would fight them."""
     workers = Workers() if jobs is None else Workers(_whole_number("jobs", jobs, 1))
     try:
-        with _one_blas_thread:
+        with _one_blas_thread, ThreadpoolController().select(user_api="openmp").limit(limits=1):
             yield workers
     except Exception as error:
         if ran_out_of_memory(error):

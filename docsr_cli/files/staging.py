@@ -27,7 +27,7 @@ def staging(output: Path) -> Iterator[Path]:
     with ExitStack() as stack:
         is_ours = False
         while not is_ours:  # another run may sweep the folder away between its creation and the lock
-            stage = output.parent / f".docsr-{os.urandom(8).hex()}.tmp"
+            stage = _new_stage(output.parent)
             stack.callback(shutil.rmtree, stage, ignore_errors=True)  # NFS keeps the lock's file while it is open
             with about(output):
                 is_ours = stack.enter_context(claim(stage))
@@ -75,13 +75,20 @@ def sweep(folder: Path) -> None:
 
 def remove_unclaimed(folder: Path) -> None:
     with suppress(OSError):  # it may be gone, or somebody else's, which we may not touch
-        if stat.S_ISDIR(folder.lstat().st_mode):
-            with claim(folder) as is_ours:
-                if is_ours:
-                    shutil.rmtree(folder, ignore_errors=True)
-            if is_ours:  # Windows and NFS keep the lock's file while it is open
-                (folder / "lock").unlink(missing_ok=True)
-                folder.rmdir()
+        if not stat.S_ISDIR(folder.lstat().st_mode):
+            return
+        # It is moved first: with its lock's file removed and its name still there, its maker could claim it anew.
+        doomed = _new_stage(folder.parent)
+        with claim(folder) as is_ours:
+            if is_ours and sys.platform != "win32":
+                folder.rename(doomed)
+        if is_ours and sys.platform == "win32":  # which refuses while anybody has a file in it open
+            folder.rename(doomed)
+        shutil.rmtree(doomed, ignore_errors=True)
+
+
+def _new_stage(folder: Path) -> Path:
+    return folder / f".docsr-{os.urandom(8).hex()}.tmp"
 
 
 def _restrict(draft: Path, models: list[Path]) -> None:

@@ -3,12 +3,16 @@
 import errno
 import os
 import shutil
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
+import pillow_heif
 import pytest
 from PIL import Image
 
 from docsr_cli.batch import page
+from docsr_cli.files.staging import claim, publish, staging, sweep
+from docsr_cli.files.stamp import Stamp
 
 
 def tree(folder):
@@ -180,3 +184,89 @@ def test_a_scan_without_a_number_comes_first_and_thumbnails_are_passed_over(here
         (here / "in" / name).parent.mkdir(parents=True, exist_ok=True)
         printed().save(here / "in" / name)
     assert [Path(record["input"]).name for record in fast("in -o out.pdf --join").records] == names
+
+
+@pytest.mark.parametrize("rescanned", [False, True])
+def test_own_outputs_in_an_input_folder_are_passed_over(here, fast, printed, rescanned):
+    (here / "scans").mkdir()
+    for number in range(3):
+        printed(seed=number).save(f"scans/{number}.png")
+    fast("scans -o scans/sharp/")
+    fast("scans/0.png scans/1.png -o scans/part.tif --join")
+    if rescanned:
+        printed(seed=9).save("scans/1.png")
+    for status, count in (("done", 4), ("skipped", 5)):
+        result = fast("scans -o scans/bound.pdf --join")
+        assert [(Path(one["input"]).name, one["status"]) for one in result.records] == [
+            (f"{n}.png", status) for n in range(3)
+        ]
+        assert f"own outputs of these inputs: {count}" in result.stderr
+
+
+def test_an_own_output_is_read_if_it_is_named_or_its_source_is_no_input(here, fast, printed):
+    (here / "scans").mkdir()
+    printed().save("elsewhere.png"), printed(seed=1).save("scans/a.png")
+    fast("elsewhere.png -o scans/b.png"), fast("scans/a.png -o scans/c.png")
+    for more, names in (("", "ab"), ("scans/c.png", "abc")):
+        records = fast(f"scans {more} -o out{names}.pdf --join").records
+        assert [Path(record["input"]).stem for record in records] == list(names)
+
+
+def test_a_format_that_nobody_asked_for_gives_way_to_one_that_holds_the_result(here, fast, printed, coloured):
+    (here / "in").mkdir()
+    for name in ("gif.gif", "apng.png", "frames.webp"):
+        coloured.save(f"in/{name}", save_all=True, append_images=[printed(seed=1).convert("RGB")])
+    coloured.convert("CMYK").save("in/inks.jp2")
+    coloured.convert("CMYK").save("in/misnamed.png", "JPEG")
+    clear = coloured.convert("RGBA")
+    clear.putpixel((0, 0), (0, 0, 0, 0))
+    pillow_heif.from_pillow(clear).save("in/clear.heic")
+    for status in ("done", "skipped"):
+        assert {record["status"] for record in fast("in -o out").records} == {status}
+    expected = ["apng.tif", "clear.png", "frames.tif", "gif.tif", "inks.tif", "misnamed.tif"]
+    assert sorted(path.name for path in (here / "out").iterdir()) == expected
+    printed().save("a.jpg")
+    assert fast("a.jpg -o out/ --mode bilevel").records[0]["output"].endswith("a.png")
+    assert "cannot hold" in fast("a.jpg -o asked/ --mode bilevel --format jpeg", code=1).stderr
+
+
+def test_a_change_of_format_never_takes_another_files_name(here, fast, printed):
+    printed().save("a.gif", save_all=True, append_images=[printed(seed=1)])
+    printed().save("a.tif")
+    before = (here / "a.tif").read_bytes()
+    assert "would both be written" in fast("a.gif a.tif -o out/ --overwrite", code=1).stderr
+    assert "it is the input" in fast("a.gif -o ./ --overwrite --reference a.tif", code=1).stderr
+    assert (here / "a.tif").read_bytes() == before
+
+
+def test_runs_that_sweep_each_others_drafts_all_succeed(here):
+    def write(number):
+        for _ in range(60):
+            sweep(here)
+            with staging(here / str(number)) as draft:
+                draft.write_text("whole")
+                publish(draft, here / str(number))
+
+    with ThreadPoolExecutor(4) as threads:
+        list(threads.map(write, range(4)))
+    assert sorted(path.name for path in here.iterdir()) == list("0123")
+
+
+def test_a_folder_that_goes_while_it_is_claimed_is_no_error(here, monkeypatch):
+    def lose_the_race(folder, *arguments, usual=os.mkdir):
+        if Path(folder).name == "stage":
+            raise FileExistsError(errno.EEXIST, os.strerror(errno.EEXIST))
+        usual(folder, *arguments)
+
+    monkeypatch.setattr(os, "mkdir", lose_the_race)
+    with claim(here / "stage") as is_ours:
+        assert not is_ours
+
+
+def test_an_output_of_the_first_release_is_made_again_without_complaint(here, fast, printed, monkeypatch):
+    printed().save("in.png")
+    monkeypatch.setattr(
+        Stamp, "__str__", lambda one: f"docsr {one.settings}; source={one.source}; content={one.content}; fit=1.000"
+    )
+    fast("in.png -o out.png")
+    assert fast("in.png -o out.png").records[0]["status"] == "done"

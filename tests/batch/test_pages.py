@@ -131,3 +131,15 @@ def test_tiny_pages(fast, size, suffix):
     fast(f"in.png -o out.{suffix} --scale 3")
     with Image.open(f"out.{suffix}") as out:
         assert out.size == (3 * size[0], 3 * size[1])
+
+
+@pytest.mark.parametrize(
+    ("size", "type_size", "dpi"), [((400, 300), 40, None), ((1400, 140), 16, None), ((400, 300), 14, 72)]
+)
+def test_a_placeholder_that_the_letters_contradict_is_unknown(fast, docsr, printed, size, type_size, dpi):
+    printed(*size, type_size=type_size).save("in.png", dpi=(72, 72))
+    assert ("too large" in fast("in.png -o out.png --scale 1").stderr) == (dpi is None)
+    docsr("degrade in.png -o coarse.png")
+    stated = [Image.open(name).info.get("dpi", [0])[0] for name in ("out.png", "coarse.png")]
+    assert stated == pytest.approx([dpi or 0, (dpi or 0) / 2], abs=0.1)
+    assert docsr("info in.png --json").records[0]["dpi"] == (dpi and [dpi, dpi])
