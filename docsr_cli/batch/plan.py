@@ -212,8 +212,8 @@ def _find_scans(paths: Sequence[Path], target: Target, plan: Plan) -> dict[Path,
         if not found.scans and not found.unreadable:
             plan.failures.append(FileError(folder, "the folder holds no images or PDFs; check the path"))
         folders[folder] = found.scans
-    own = find_own_outputs([scan for scans in folders.values() for scan in scans], paths) - set(paths)
-    plan.own_outputs = len(own)
+    own = find_own_outputs([scan for scans in folders.values() for scan in scans], paths)
+    plan.own_outputs = len(own - set(paths))
     return {folder: [scan for scan in scans if scan not in own] for folder, scans in folders.items()}
 
 
