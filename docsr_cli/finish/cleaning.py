@@ -2,17 +2,20 @@
 
 from dataclasses import replace
 
+import cv2
 import numpy as np
 
-from docsr_cli.finish.layout import Layout, evened, survey
+from docsr_cli.finish.layout import CELLS_A_LETTER, Layout, evened, survey
 from docsr_cli.finish.losses import Checked
-from docsr_cli.finish.maps import as_light, at_size, grown, spread
+from docsr_cli.finish.maps import as_light, at_size, grown, morphed, spread
 from docsr_cli.finish.marks import darkness, find_fills, find_marks, without_specks
 from docsr_cli.image.colour import from_levels, output_dtype, to_levels
-from docsr_cli.image.grid import WHITE, Plane, smooth
+from docsr_cli.image.grid import WHITE, Plane, resize, smooth
 from docsr_cli.image.metrics import bands
 
 FRINGE = 0.15  # letter heights around a mark's core that stay with it; more leaves a halo of dirty paper
+FADED, FULL = 0.22, 0.9  # of the paper: print this dark is brought to that. Paler lines may be show-through
+MOST_CAST = 1.3  # times the colour of the light; print with more than that has a colour of its own
 GRAIN = (0.04, 0.2)  # of the paper's brightness, on clean and on dirty paper: so much is white in that fringe too
 
 
@@ -30,29 +33,60 @@ def clean_page(pixels: Plane) -> Checked[Plane]:
     specks = marks & ~without_specks(marks, dark, letter_px) & ~whole
     stays = grown(marks & ~specks | whole, max(FRINGE * letter_px, 1) + 1)
     grain = _grain(dark, stays | border, marks, letter_px)
-    page = _divided(pixels, layout, stays, whole, grain)
+    gain, balance = _gain(dark, marks & ~specks, whole, layout), _balance(light, marks & ~whole, layout)
+    page = _divided(pixels, layout, stays, whole, grain, gain, balance)
     meant = grown(check.cells(specks | border), 1)
+    if layout.shadows.any():  # their edges are meant to go, but not the print across those
+        meant |= at_size(morphed(layout.shadows, cv2.MORPH_GRADIENT, 9), meant.shape) & (check.lettering() == 0)
     kept = np.where(meant, np.inf, check.kept(as_light(page)))
     if (lost := kept < 1).any():
         back = check.pixels(grown(lost, 2))
         layout = replace(layout, paper=spread(layout.paper, ~grown(at_size(back, layout.text.shape), 2)))
-        page = _divided(pixels, layout, stays | back, whole | check.pixels(lost), grain)
+        page = _divided(pixels, layout, stays | back, whole | check.pixels(lost), grain, gain, balance)
         kept = np.where(meant, np.inf, check.kept(as_light(page)))
     return Checked(page, check.losses(kept))
 
 
-def _divided(pixels: Plane, layout: Layout, stays: Plane, whole: Plane, grain: np.float32) -> Plane:
+def _divided(
+    pixels: Plane, layout: Layout, stays: Plane, whole: Plane, grain: np.float32, gain: Plane, balance: Plane
+) -> Plane:
     """White but for what `stays`, and of that only what is `whole` keeps its palest tones."""
     opacity = smooth(stays * np.uint8(255), 0.7)
-    paper = layout.paper_at(stays.shape)
+    paper, toned = layout.paper_at(stays.shape), at_size(layout.toned, stays.shape)
     inverted = layout.light_on_dark != (pixels.shape[2:] == (4,))
     page = np.empty(pixels.shape, output_dtype(pixels))
     for band in bands(pixels):
         levels = to_levels(pixels[band])
         ink = np.atleast_3d(1 - (WHITE - levels if inverted else levels) / paper[band])
         ink = np.minimum(ink, 2 * (ink - grain * ~whole[band, :, None])).clip(0) * opacity[band, :, None]
+        ink *= gain[band, :, None] * np.where(toned[band, :, None], np.float32(1), balance)
         page[band] = from_levels(ink if inverted else WHITE - ink, page.dtype).reshape(levels.shape)
     return page
+
+
+def _gain(dark: Plane, marks: Plane, whole: Plane, layout: Layout) -> Plane:
+    """For each pixel, what brings the lines of text around it to full strength. Tints and pictures keep their tones."""
+    peaks = morphed(dark * marks, cv2.MORPH_DILATE, int(layout.letter_px) | 1)
+    peaks = resize(peaks, layout.text.shape, cv2.INTER_NEAREST_EXACT)
+    is_print = layout.text & ~layout.toned & (peaks > FADED * WHITE)
+    share, total = (smooth((is_print * values).astype(np.float32), 2 * CELLS_A_LETTER) for values in (1, peaks))
+    strength = spread(total / np.maximum(share, 1e-3), np.minimum(10 * share, 1)).clip(FADED * WHITE, FULL * WHITE)
+    strength += (FULL * WHITE - strength) * np.minimum(2 * smooth(layout.toned.astype(np.float32), CELLS_A_LETTER), 1)
+    strength = resize(strength, dark.shape, cv2.INTER_LINEAR)
+    gain = FULL * WHITE / strength
+    gain[whole] = 1 + (gain[whole] - 1) * np.clip(3 * dark[whole] / strength[whole] - 1.3, 0, 1)  # heavy type is print
+    return gain
+
+
+def _balance(light: Plane, marks: Plane, layout: Layout) -> Plane:
+    """A camera leaves some of a coloured light in black print. The factors on each channel's ink that take that out."""
+    sample = np.s_[::3, ::3]
+    if light.shape[2:] != (3,) or layout.light_on_dark or not (inked := marks[sample]).any():
+        return np.ones(1, np.float32)
+    paper = resize(layout.paper, inked.shape, cv2.INTER_NEAREST_EXACT)[inked].clip(1)
+    ink, cast = np.log(np.median(1 - light[sample][inked] / paper, 0).clip(0.02)), np.log(np.median(paper, 0))
+    ink, cast = ink - ink.mean(), cast - cast.mean()
+    return np.exp(cast * np.clip(-(ink @ cast) / max(cast @ cast, 1e-4), 0, MOST_CAST)).astype(np.float32)
 
 
 def _grain(dark: Plane, taken: Plane, marks: Plane, letter_px: float) -> np.float32:

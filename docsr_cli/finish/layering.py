@@ -18,10 +18,10 @@ from docsr_cli.finish.strokes import find_ground, outline
 from docsr_cli.image.grid import WHITE, Plane, resize
 
 PAPER_QUALITY, INK_QUALITY = 50, 65  # JPEG, unless --quality is given
-PAPER_DETAIL, INK_DETAIL = 7, 2.5  # pixels to a letter height, at most, in the two coarse layers
+PAPER_DETAIL, INK_DETAIL = 7, 1.5  # pixels to a letter height, at most, in the two coarse layers
 PICTURE_DETAIL = 1.5  # pixels to one of the scan's
 # Each patch: where the check's figure is below this, at so many pixels to one of the scan's, and at least this quality.
-PATCHES = ((1, 1.5, 50), (0.85, np.inf, 85))
+PATCHES = ((0.96, 1.5, 50), (0.85, np.inf, 85))
 MOSTLY = 0.5  # of the page: with more of it in patches, it is one picture
 PLAIN = 3  # levels: a layer that varies less is one colour
 TINTED, PRINTED = 25, 50  # levels by which a tint is darker than the paper, and print on it differs from the tint

@@ -42,6 +42,7 @@ class Layout:
     pictures: Plane  # photographs, maps, tinted panels and dense drawings
     toned: Plane  # those that are more than ink on bare paper
     border: Plane
+    shadows: Plane
     check: Check  # of a result against this page
 
     def paper_at(self, shape: tuple[int, ...]) -> Plane:
@@ -63,7 +64,7 @@ def survey(light: Plane) -> Layout:
     edges = steps > np.clip(3 * np.median(steps), *EDGE)
     text = _text(lines, light.shape, edges.shape)
     is_paper = _paper_cells(ground, edges)
-    shadows = find_shadows(log_ground, is_paper) if lines else np.zeros_like(is_paper)
+    shadows = find_shadows(cells, log_ground, is_paper) if lines else np.zeros_like(is_paper)
     is_paper |= shadows
     edges &= ~(is_paper & grown(shadows, CELLS_A_LETTER))
     paper = spread(ground, is_paper)
@@ -74,14 +75,16 @@ def survey(light: Plane) -> Layout:
     border = _without_marks(border, check) if border.any() else border
     beside_border = grown(border, 2 * CELLS_A_LETTER)
     pictures = _pictures(edges & ~beside_border, off_paper & ~beside_border) & ~(text & is_paper) & ~border
-    if lines is None and _is_all_picture(ground, is_paper & ~pictures, pictures):
+    bare = is_paper & ~pictures
+    is_busy = bare.mean() < 0.35 and (edges & pictures).mean() > 0.25  # then a pale part is more likely its sky
+    if is_busy or (lines is None and _is_all_picture(ground, bare, pictures)):
         pictures[:], off_paper[:], border[:] = True, True, False
     if (is_paper & ~pictures).mean() < 0.25 < pictures.mean():  # too little shows to be sure that it is paper
         paper[pictures] = WHITE
     else:
         paper = spread(ground, is_paper & ~pictures & ~border)
     toned = _toned(~light if light_on_dark else light, paper, pictures, off_paper) if pictures.any() else pictures
-    return Layout(letter_px, light_on_dark, paper, text, pictures, toned, border, check)
+    return Layout(letter_px, light_on_dark, paper, text, pictures, toned, border, shadows, check)
 
 
 def evened(light: Plane, layout: Layout) -> Plane:

@@ -17,7 +17,9 @@ RIDGE_SIGMAS = 5.0  # the same in units of the paper's own unevenness, show-thro
 PALE_REACH = 1.0  # how far beside pale writing its dots and hairlines are looked for
 FILL_LETTER = 8  # pixels to a letter height, where fills are looked for
 FAINTEST_FILL = 8  # levels
-SHARP = 0.62  # of an edge's rise within a letter: a printed edge has so much within a quarter of one
+# Of an edge's rise within a letter, a printed one has so much within a quarter of one. A shape that is both narrow and
+# pale needs the second share, as it may be a line of show-through.
+SHARP = (0.55, 0.78)
 DOT = 0.45  # a mark that is shorter both ways may be a speck
 FORMLESS_PX, ROUND = 7, 0.6  # if it is also this small, or fills this much of its square: small print does neither
 BESIDE, ABOVE = 2.2, 0.8  # how far from a letter its punctuation and accents may lie
@@ -66,14 +68,20 @@ def find_marks(dark: Plane, letter_px: float, on_paper: Plane) -> Plane:
 def find_fills(dark: Plane, letter_px: float) -> Plane:
     """Shapes too wide to make a ridge, however pale, whose outline is as sharp as print. A stain's is soft."""
     small = cv2.medianBlur(reduced(dark, letter_px / FILL_LETTER), 3)
-    narrow, wide = (morphed(small, cv2.MORPH_OPEN, side | 1) for side in (FILL_LETTER // 2, FILL_LETTER + 2))
-    shapes = (wide > FAINTEST_FILL) | (narrow > 5 * FAINTEST_FILL)  # a line of show-through is narrow and pale
-    count, labels = labelled(shapes)
-    rim = shapes & grown(~shapes, 1)
-    step = morphed(morphed(small, cv2.MORPH_GRADIENT, 3), cv2.MORPH_DILATE, 5)[rim]
-    rise = morphed(small, cv2.MORPH_GRADIENT, FILL_LETTER + 3)[rim]
-    is_sharp = (step > SHARP * rise) & (step > FAINTEST_FILL)
-    return at_size((np.bincount(labels[rim], is_sharp - 0.5, count) > 0)[labels], dark.shape)
+    narrow, wide = (morphed(small, cv2.MORPH_OPEN, side | 1) for side in (FILL_LETTER // 2, 2 * FILL_LETTER))
+    shapes = narrow > FAINTEST_FILL
+    step = morphed(morphed(small, cv2.MORPH_GRADIENT, 3), cv2.MORPH_DILATE, 5)
+    rise, rim = morphed(small, cv2.MORPH_GRADIENT, FILL_LETTER + 3), shapes & grown(~shapes, 1)
+
+    def mostly(parts: Plane, holds: Plane, where: Plane) -> Plane:
+        """The parts in which it holds for most of those pixels."""
+        count, labels = labelled(parts)
+        return parts & (np.bincount(labels[where], holds[where] - 0.5, count) > 0)[labels]
+
+    solid = mostly(shapes, (wide > FAINTEST_FILL) | (narrow > 5 * FAINTEST_FILL), shapes & ~rim)
+    slight, rise = shapes & ~solid, np.where(rise > FAINTEST_FILL, rise, np.inf)
+    words = mostly(grown(slight, FILL_LETTER / 2), step > SHARP[1] * rise, rim & slight)
+    return at_size(mostly(solid, step > SHARP[0] * rise, rim) | words & slight, dark.shape)
 
 
 def without_faint_dots(marks: Plane, dark: Plane, letter_px: float) -> Plane:

@@ -46,6 +46,32 @@ def test_shaded_yellow_paper_becomes_white_and_blue_ink_stays_blue(typeset, on_p
     assert red < 50 < 150 < blue
 
 
+@pytest.mark.parametrize("penumbra", [0, 8])
+def test_a_hard_shadow_or_a_fold_goes_and_the_print_and_a_panel_in_it_stay(typeset, on_paper, penumbra):
+    coverage, (y, x) = typeset(), np.mgrid[:420, :700]
+    shade = ndimage.gaussian_filter((x + y / 3 > 380) * (0.55 if penumbra else 0.2), penumbra)
+    inked = coverage.copy()
+    inked[260:360, 450:600] = 0.3
+    page = cleaned(np.rint(on_paper(inked) * (1 - shade) * (1 - y / 4000)).astype(np.uint8))
+    assert (page[bare(inked)] == 255).mean() > 0.98  # a crease leaves a faint line
+    assert worst_kept(page, coverage) > 0.85
+    assert page[265:355, 455:595].mean() == pytest.approx(188, abs=8)
+
+
+def test_faded_print_comes_to_full_strength_and_a_tint_does_not(typeset, on_paper):
+    coverage, tint = typeset(), np.zeros((420, 700))
+    tint[260:360, 100:300] = 0.08
+    page = cleaned(on_paper(0.35 * coverage + tint))
+    assert page[coverage > 0.95].mean() < 50
+    assert page[265:355, 105:295].mean() == pytest.approx(237, abs=4)
+
+
+def test_black_print_loses_the_colour_of_the_light(typeset, on_paper):
+    coverage = typeset()
+    page = cleaned(on_paper(coverage, paper=(205, 180, 255), ink=(75, 45, 135)))
+    assert np.ptp(page[coverage > 0.95].mean(0)) < 15
+
+
 @pytest.mark.parametrize("letter_px", [9, 14, 22])
 def test_stops_accents_leaders_and_a_lone_dash_stay(typeset, on_paper, letter_px):
     coverage = typeset(SMALL_MARKS, letter_px)

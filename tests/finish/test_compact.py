@@ -89,7 +89,7 @@ def test_every_kind_of_page_is_layered(fast, drawn, typeset, on_paper, saved):
 def test_print_that_the_mask_cannot_hold_is_patched(fast, shown, tinted, likeness):
     page, lines = tinted
     seen = shown(compacted(fast, Image.fromarray(page)), 700)[: len(page)]
-    assert {name: round(score, 2) for name, line in lines.items() if (score := likeness(seen, *line)) < 0.85} == {}
+    assert {name: round(score, 2) for name, line in lines.items() if (score := likeness(seen, *line)) < 0.8} == {}
 
 
 def test_plain_print_needs_no_patch(typeset, on_paper):

@@ -66,7 +66,8 @@ def overlooking_a_word(find):
 
 
 def test_cleaning_puts_back_what_it_overlooked(page, monkeypatch):
-    monkeypatch.setattr(cleaning, "find_marks", overlooking_a_word(cleaning.find_marks))
+    for name in ("find_marks", "find_fills"):
+        monkeypatch.setattr(cleaning, name, overlooking_a_word(getattr(cleaning, name)))
     cleaned = cleaning.clean_page(page)
     assert cleaned.value[WORD][page[WORD].max(2) < 60].max() < 80
     assert not cleaned.losses
