@@ -14,7 +14,7 @@ PROFILES = {9: "rec2020", 11: "displayp3", 12: "displayp3"}  # by primaries; the
 PRIMARIES = {"rec2020": (0.708, 0.292, 0.170, 0.797, 0.131, 0.046), "displayp3": (0.68, 0.32, 0.265, 0.69, 0.15, 0.06)}
 D65 = 0.3127, 0.3290
 PQ_WHITE, HLG_WHITE = 203 / 10_000, 0.75  # where paper lies in an HDR picture, by ITU-R BT.2408
-BRIGHTEST = 99.5  # the percentile that stays unclipped in a picture that is brighter than that
+PAPER = 90  # the percentile that stays unclipped in a picture that is brighter than that
 
 
 def apply_code_points(page: Page, primaries: int | None, transfer: int | None) -> Page:
@@ -22,7 +22,7 @@ def apply_code_points(page: Page, primaries: int | None, transfer: int | None) -
     if page.bits > 1 and transfer in (LINEAR, PQ, HLG, *GAMMAS):
         top = np.iinfo(page.pixels.dtype).max
         light = _decode_light(np.linspace(0, 1, top + 1), transfer)
-        light /= max(light[int(np.percentile(page.pixels[::4, ::4], BRIGHTEST))], 1)
+        light /= max(light[int(np.percentile(page.pixels[::4, ::4], PAPER))], 1)
         levels = np.where(light < 0.0031308, 12.92 * light, 1.055 * light ** (1 / 2.4) - 0.055)
         page = replace(page, pixels=np.rint(top * levels.clip(0, 1)).astype(page.pixels.dtype)[page.pixels])
     if page.channels != 3 or primaries not in PROFILES:

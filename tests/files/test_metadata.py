@@ -142,7 +142,7 @@ def test_a_date_is_written_as_each_format_requires(fast, coloured, written, in_t
     info = PngImagePlugin.PngInfo()
     info.add_text("Creation Time", written)
     coloured.save("in.png", pnginfo=info)
-    fast("in.png -o out.tif")
+    assert ("its date, 'Spring'" in fast("in.png -o out.tif").stderr) == (in_tiff is None)
     fast("in.png -o out.pdf")
     with Image.open("out.tif") as tiff, pikepdf.open("out.pdf") as pdf:
         assert (tiff.tag_v2.get(DATE), str(pdf.docinfo.get("/CreationDate", "")).rstrip("'")) == (in_tiff, in_pdf)

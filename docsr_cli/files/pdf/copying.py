@@ -4,10 +4,10 @@ What belongs to the pages and their documents goes along, or is named in a note.
 pikepdf carries the pages with their bookmarks, link targets and layers; `catalog.py` has what documents say.
 """
 
+import io
 from collections.abc import Container, Iterator, Sequence
-from contextlib import contextmanager
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cached_property, lru_cache
 from itertools import chain, count
 from pathlib import Path
 from typing import Any
@@ -15,6 +15,7 @@ from typing import Any
 import pikepdf
 from pikepdf import Array, Dictionary, Name, Stream
 
+from docsr_cli.files.paths import version_of
 from docsr_cli.files.pdf.document import entries_of, items_of, opened
 
 NAMED_RESOURCES = ("/XObject", "/Font", "/Pattern", "/Shading", "/ExtGState", "/Properties")
@@ -39,18 +40,23 @@ class Part:
         return [self.pdf.pages[index].obj for index in self.indices]
 
 
-@contextmanager
-def empty_like(source: Path | None) -> Iterator[Any]:
-    """A PDF without pages, which has the encryption of `source`: only a document itself can be saved with that."""
-    with opened(source) if source else pikepdf.new() as pdf:
-        if source:
-            del pdf.pages[:]
-            for key in set(pdf.Root.keys()) - {"/Type", "/Pages"}:
-                del pdf.Root[key]
-            for key in set(pdf.Root.Pages.keys()) - {"/Type", "/Kids", "/Count"}:
-                del pdf.Root.Pages[key]
-            pdf.trailer.Info = pdf.make_indirect(Dictionary())
-        yield pdf
+def empty_like(source: Path | None) -> Any:
+    """A PDF without pages, which has the encryption of `source`."""
+    return pikepdf.open(io.BytesIO(_emptied(source, version_of(source)))) if source else pikepdf.new()
+
+
+@lru_cache(maxsize=1)
+def _emptied(source: Path, version: object) -> bytes:
+    """Without its owner's password, only a document itself can be saved with its encryption."""
+    with opened(source) as pdf, io.BytesIO() as file:
+        del pdf.pages[:]
+        for key in set(pdf.Root.keys()) - {"/Type", "/Pages"}:
+            del pdf.Root[key]
+        for key in set(pdf.Root.Pages.keys()) - {"/Type", "/Kids", "/Count"}:
+            del pdf.Root.Pages[key]
+        pdf.trailer.Info = pdf.make_indirect(Dictionary())
+        pdf.save(file, encryption=True)
+        return file.getvalue()
 
 
 def copy_foreign(pdf: Any, source: Any, value: Any) -> Any:
