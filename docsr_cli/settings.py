@@ -2,8 +2,9 @@
 
 import math
 import os
+from contextlib import suppress
 from dataclasses import dataclass
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 
 from docsr_cli.errors import UsageError
 
@@ -15,7 +16,7 @@ MULTI_METHODS = ("joint", "lms-dtv", "median-btv", "mean-tikhonov")
 PATCH_SIZE = 11  # fine pixels over which `lms-dtv` learns one set of weights, as in Omer (2010)
 COLOUR_FRAMES = 6  # the first frames, whose colours are used; more would cost memory for no visible gain
 MAX_BLUR, MAX_NOISE, MAX_TAPS = 4, 128, 101
-CGROUP = Path("/sys/fs/cgroup")
+CGROUP, OWN_CGROUPS = Path("/sys/fs/cgroup"), Path("/proc/self/cgroup")
 
 
 @dataclass(frozen=True)
@@ -69,21 +70,30 @@ def check_method(method: str, methods: tuple[str, ...]) -> None:
 
 
 def usable_cores() -> int:
-    """The cores that this process may run on, within its container's quota."""
-    cores = os.process_cpu_count() or 1
-    quota = _cgroup_numbers("cpu.max") or _cgroup_numbers("cpu/cpu.cfs_quota_us", "cpu/cpu.cfs_period_us")
-    return min(cores, math.ceil(quota[0] / quota[1])) if quota else cores
+    """The cores that this process may run on, within the quota of its container, job or service."""
+    quotas = _cgroup_numbers("", "cpu.max") + _cgroup_numbers("cpu", "cpu.cfs_quota_us", "cpu.cfs_period_us")
+    return min([os.process_cpu_count() or 1, *(math.ceil(quota / period) for quota, period in quotas)])
 
 
 def memory_limit() -> int | None:
-    """The bytes that this process's container may use."""
-    return next(iter(_cgroup_numbers("memory.max") or _cgroup_numbers("memory/memory.limit_in_bytes")), None)
+    """The bytes that this process's container, job or service may use."""
+    files = ("", "memory.max"), ("", "memory.high"), ("memory", "memory.limit_in_bytes")
+    return min((limit for file in files for (limit,) in _cgroup_numbers(*file)), default=None)
 
 
-def _cgroup_numbers(*names: str) -> list[int]:
-    """What these control files of cgroup v2 or v1 hold. Nothing if they are absent, or say "max" or -1."""
-    try:
-        numbers = [int(word) for name in names for word in (CGROUP / name).read_text().split()]
-    except OSError, ValueError:
-        return []
-    return numbers if all(number > 0 for number in numbers) else []
+def _cgroup_numbers(controller: str, *names: str) -> list[list[int]]:
+    """What these control files hold in the process's own cgroup, and in each above it that sets a limit.
+
+    `controller` names a hierarchy of cgroup v1, or is empty for v2.
+    """
+    own = PurePosixPath("/")
+    with suppress(OSError):
+        for line in OWN_CGROUPS.read_text(errors="surrogateescape").splitlines():
+            _, controllers, path = line.split(":", 2)
+            own = PurePosixPath(path) if controller in controllers.split(",") else own
+    found = []
+    for group in (own, *own.parents):
+        folder = CGROUP / controller / group.relative_to("/")
+        with suppress(OSError, ValueError):  # absent, or "max"
+            found.append([int(word) for name in names for word in (folder / name).read_text().split()])
+    return [numbers for numbers in found if numbers and min(numbers) > 0]

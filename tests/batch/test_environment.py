@@ -67,6 +67,12 @@ def test_a_full_disk_under_the_kernel_cache_costs_a_recompile(load_kernel, monke
     assert [load_kernel(), load_kernel()] == [False, False]
 
 
+def test_an_unknown_numba_is_used_only_by_its_public_names(load_kernel, monkeypatch):
+    monkeypatch.setattr("numba.__version__", "9.0.0")
+    monkeypatch.setattr("docsr_cli.jit._dispensable_cache", None)
+    assert [load_kernel(), load_kernel()] == [False, True]
+
+
 def opencv_runs_out(*arguments, **options):
     cv2.resize(np.zeros((2, 2, 4)), (2**30, 2**25))
 
@@ -114,12 +120,17 @@ def test_a_failed_import_is_called_that(fast, printed, monkeypatch, module):
         ({"cpu/cpu.cfs_quota_us": "200000", "cpu/cpu.cfs_period_us": "100000"}, 2, 2),
         ({"cpu/cpu.cfs_quota_us": "-1", "cpu/cpu.cfs_period_us": "100000", "memory.max": str(2**31)}, 8, 2),
         ({"memory/memory.limit_in_bytes": str(2**28)}, 8, 1),
+        ({"slurm/job/cpu.max": "400000 100000", "slurm/job/step/cpu.max": "max 100000", "slurm/cpu.max": "6 1"}, 4, 4),
+        ({"slurm/job/step/memory.high": str(2**31), "memory.max": str(2**40), "other/cpu.max": "1 1"}, 8, 2),
+        ({"cpu/v1/cpu.cfs_quota_us": "300000", "cpu/v1/cpu.cfs_period_us": "100000"}, 3, 3),
     ],
 )
 def test_a_containers_limits_set_the_default_workers(here, monkeypatch, files, cores, workers):
     for name, text in files.items():
-        (here / name).parent.mkdir(exist_ok=True)
+        (here / name).parent.mkdir(parents=True, exist_ok=True)
         (here / name).write_text(text + "\n")
+    (here / "own").write_text("3:cpu,cpuacct:/v1\n2:memory:/elsewhere\n0::/slurm/job/step\n")
+    monkeypatch.setattr(settings, "OWN_CGROUPS", here / "own")
     monkeypatch.setattr(settings, "CGROUP", here)
     monkeypatch.setattr(os, "process_cpu_count", lambda: 8)
     assert (settings.usable_cores(), executor.default_workers()) == (cores, workers)
