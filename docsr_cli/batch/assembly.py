@@ -15,6 +15,8 @@ from docsr_cli.files.stamp import Stamp, content_hash
 from docsr_cli.files.writing import replace_scans, write_pages
 from docsr_cli.image.page import Header
 
+DESCRIPTIVE = ("Title", "Author", "Description", "Keywords", "Copyright", "Comment")
+
 
 def assemble(
     document: Document,
@@ -66,6 +68,9 @@ def _join_pages(
             records[first] = replace(records[first], notes=(*records[first].notes, *notes))
         else:
             write_pages([page for _, page in own], document.format, stamp, path)
+            for position in section[1:] if document.format == "pdf" else ():
+                notes = _note_other_description(contents.pages[position].header, contents.pages[first].header)
+                records[position] = replace(records[position], notes=(*records[position].notes, *notes))
         drafts.append(path)
     if not is_plain:
         from docsr_cli.files.pdf.joining import join_pdfs
@@ -73,6 +78,14 @@ def _join_pages(
         for (first, *_), notes in zip(sections, join_pdfs(drafts, stamp, draft, encrypted_as), strict=True):
             records[first] = replace(records[first], notes=(*records[first].notes, *notes))
     return records
+
+
+def _note_other_description(page: Header, first: Header) -> list[str]:
+    """A new PDF has the description of its first page."""
+    texts = page.metadata.texts
+    lost = [name for name in DESCRIPTIVE if name in texts and texts[name] != first.metadata.texts.get(name)]
+    words = ", ".join(f"{name.lower()} {texts[name]!r}" for name in lost)
+    return [f"the output has another page's description, and not its {words}"] if lost else []
 
 
 def _copied_from(page: SourcePage) -> Path | None:

@@ -192,7 +192,7 @@ def _joined(plan: Plan, paths: Sequence[Path], target: Target) -> Plan:
     def in_order(path: Path) -> list[object]:
         return [natural_key(name) for name in path.parts]
 
-    if plan.failures:
+    if plan.failures or not plan.documents:
         return replace(plan, documents=[])
     members = tuple(sorted(plan.documents, key=lambda member: in_order(member.name)))
     inputs = tuple(path for member in members for path in member.inputs)

@@ -154,7 +154,7 @@ def wanted_stamp(document: Document, settings: str) -> Stamp:
     content = content_hash(document.inputs)
     source = content if document.is_piped else source_hash(document.sources, document.output)
     stamp = Stamp(" ".join([settings, *own]), source, content)
-    if len(document.inputs) == 1 or document.is_piped:
+    if (len(document.inputs) == 1 and document.inputs == document.sources) or document.is_piped:
         return stamp
     return replace(stamp, origins=tuple(origin_of(path, document.output) for path in document.inputs))
 

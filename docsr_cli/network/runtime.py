@@ -20,6 +20,7 @@ type Restorer = Callable[[Plane], Plane]  # from input layers to grey levels
 
 
 def open_session(graph: Plane, weights: Mapping[str, Plane]) -> onnxruntime.InferenceSession:
+    onnxruntime.disable_telemetry_events()  # on Windows, the variable that `docsr_cli` sets is not enough
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads, options.log_severity_level = 1, 3
     options.enable_cpu_mem_arena = options.enable_mem_pattern = False  # each tile's session would take fresh memory

@@ -8,6 +8,7 @@ import sys
 from unittest import mock
 
 import cv2
+import numba
 import numpy as np
 import pytest
 from numba.core.caching import IndexDataCacheFile
@@ -16,6 +17,7 @@ import docsr_cli
 from docsr_cli import settings
 from docsr_cli.batch import executor, pipeline
 from docsr_cli.files.failures import decoding
+from docsr_cli.jit import KNOWN_VERSIONS
 
 KERNEL = "from docsr_cli.jit import kernel\n\n@kernel\ndef double(x):\n    return 2 * x\n"
 API_CALL = "import docsr_cli, numpy; docsr_cli.upscale_single(numpy.eye(40, dtype='uint8'), method='fast')"
@@ -51,6 +53,10 @@ def load_kernel(here, monkeypatch):
     return load
 
 
+known_numba = pytest.mark.skipif(numba.version_info.short not in KNOWN_VERSIONS, reason="it gets its own cache")
+
+
+@known_numba
 @pytest.mark.parametrize("damaged", ["*.nbi", "*.nbc"])
 def test_an_emptied_kernel_cache_costs_one_recompile(here, load_kernel, damaged):
     assert [load_kernel(), load_kernel()] == [False, True]
@@ -59,6 +65,7 @@ def test_an_emptied_kernel_cache_costs_one_recompile(here, load_kernel, damaged)
     assert [load_kernel(), load_kernel()] == [False, True]
 
 
+@known_numba
 def test_a_full_disk_under_the_kernel_cache_costs_a_recompile(load_kernel, monkeypatch):
     def fill_up(*arguments):
         raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))

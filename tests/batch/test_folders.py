@@ -270,3 +270,11 @@ def test_an_output_of_the_first_release_is_made_again_without_complaint(here, fa
     )
     fast("in.png -o out.png")
     assert fast("in.png -o out.png").records[0]["status"] == "done"
+
+
+def test_a_book_whose_scans_are_gone_is_not_replaced_by_one_of_new_scans(here, fast, printed):
+    (here / "scans").mkdir()
+    printed().save("scans/old.png")
+    fast("scans -o scans/bound.pdf --join")
+    (here / "scans/old.png").unlink(), printed(seed=1).save("scans/new.png")
+    assert "it is the input" in fast("scans -o scans/bound.pdf --join", code=2).stderr

@@ -162,3 +162,11 @@ def test_standard_input_is_resumed_and_guarded_like_a_file(book, docsr):
     empty = piped(None, "-o", "-")
     assert (empty.exit_code, empty.stdout_bytes) == (1, b"") and "error: -: the file is empty" in empty.stderr
     assert piped("a.png", "b.png", "-o", "-", "--join").stdout_bytes.startswith(b"%PDF")
+
+
+def test_join_names_the_captions_that_a_pdf_has_no_place_for(fast, printed):
+    for name, caption in (("a", "Ledger"), ("b", "Ledger"), ("c", "Loose leaf")):
+        printed().save(f"{name}.tif", description=caption, dpi=(100, 100))
+    records = fast("a.tif b.tif c.tif -o out.pdf --join").records
+    assert ["description" in str(record.get("notes")) for record in records] == [False, False, True]
+    assert "'Loose leaf'" in records[2]["notes"][0]
