@@ -1,22 +1,31 @@
-"""`--clean`: even white paper, without show-through, specks or dark borders."""
+"""`--clean`: print at full strength on even white paper, without shadows, show-through, specks or dark borders."""
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 import cv2
 import numpy as np
 
 from docsr_cli.finish.layout import CELLS_A_LETTER, Layout, evened, survey
 from docsr_cli.finish.losses import Checked
-from docsr_cli.finish.maps import as_light, at_size, grown, morphed, spread
+from docsr_cli.finish.maps import as_light, at_size, grown, morphed, spread, strongest
 from docsr_cli.finish.marks import darkness, find_fills, find_marks, without_specks
 from docsr_cli.image.colour import from_levels, output_dtype, to_levels
 from docsr_cli.image.grid import WHITE, Plane, resize, smooth
 from docsr_cli.image.metrics import bands
 
 FRINGE = 0.15  # letter heights around a mark's core that stay with it; more leaves a halo of dirty paper
-FADED, FULL = 0.22, 0.9  # of the paper: print this dark is brought to that. Paler lines may be show-through
+FADED, FULL = 56, 230  # levels below white: print this dark is brought to that. Paler lines may be show-through
 MOST_CAST = 1.3  # times the colour of the light; print with more than that has a colour of its own
 GRAIN = (0.04, 0.2)  # of the paper's brightness, on clean and on dirty paper: so much is white in that fringe too
+
+
+@dataclass(frozen=True)
+class Ink:
+    """What is known of a page's print."""
+
+    grain: np.float32
+    strength: Plane
+    balance: Plane
 
 
 def clean_page(pixels: Plane) -> Checked[Plane]:
@@ -32,9 +41,12 @@ def clean_page(pixels: Plane) -> Checked[Plane]:
     whole = pictures | find_fills(dark * ~border, letter_px)
     specks = marks & ~without_specks(marks, dark, letter_px) & ~whole
     stays = grown(marks & ~specks | whole, max(FRINGE * letter_px, 1) + 1)
-    grain = _grain(dark, stays | border, marks, letter_px)
-    gain, balance = _gain(dark, marks & ~specks, whole, layout), _balance(light, marks & ~whole, layout)
-    page = _divided(pixels, layout, stays, whole, grain, gain, balance)
+    ink = Ink(
+        _grain(dark, stays | border, marks, letter_px),
+        _strength(dark, marks & ~specks, layout),
+        _balance(light, marks & ~whole, layout),
+    )
+    page = _divided(pixels, layout, stays, whole, ink)
     meant = grown(check.cells(specks | border), 1)
     if layout.shadows.any():  # their edges are meant to go, but not the print across those
         meant |= at_size(morphed(layout.shadows, cv2.MORPH_GRADIENT, 9), meant.shape) & (check.lettering() == 0)
@@ -42,14 +54,12 @@ def clean_page(pixels: Plane) -> Checked[Plane]:
     if (lost := kept < 1).any():
         back = check.pixels(grown(lost, 2))
         layout = replace(layout, paper=spread(layout.paper, ~grown(at_size(back, layout.text.shape), 2)))
-        page = _divided(pixels, layout, stays | back, whole | check.pixels(lost), grain, gain, balance)
+        page = _divided(pixels, layout, stays | back, whole | check.pixels(lost), ink)
         kept = np.where(meant, np.inf, check.kept(as_light(page)))
     return Checked(page, check.losses(kept))
 
 
-def _divided(
-    pixels: Plane, layout: Layout, stays: Plane, whole: Plane, grain: np.float32, gain: Plane, balance: Plane
-) -> Plane:
+def _divided(pixels: Plane, layout: Layout, stays: Plane, whole: Plane, own: Ink) -> Plane:
     """White but for what `stays`, and of that only what is `whole` keeps its palest tones."""
     opacity = smooth(stays * np.uint8(255), 0.7)
     paper, toned = layout.paper_at(stays.shape), at_size(layout.toned, stays.shape)
@@ -58,24 +68,24 @@ def _divided(
     for band in bands(pixels):
         levels = to_levels(pixels[band])
         ink = np.atleast_3d(1 - (WHITE - levels if inverted else levels) / paper[band])
-        ink = np.minimum(ink, 2 * (ink - grain * ~whole[band, :, None])).clip(0) * opacity[band, :, None]
-        ink *= gain[band, :, None] * np.where(toned[band, :, None], np.float32(1), balance)
+        ink = np.minimum(ink, 2 * (ink - own.grain * ~whole[band, :, None])).clip(0) * opacity[band, :, None]
+        strength = own.strength[band].astype(np.float32)
+        is_print = np.where(whole[band], np.clip(3 * strongest(ink) / strength - 1.3, 0, 1), 1)  # heavy type, no tint
+        ink *= (1 + (FULL / strength - 1) * is_print)[..., None]
+        ink *= np.where(toned[band, :, None], np.float32(1), own.balance)
         page[band] = from_levels(ink if inverted else WHITE - ink, page.dtype).reshape(levels.shape)
     return page
 
 
-def _gain(dark: Plane, marks: Plane, whole: Plane, layout: Layout) -> Plane:
-    """For each pixel, what brings the lines of text around it to full strength. Tints and pictures keep their tones."""
+def _strength(dark: Plane, marks: Plane, layout: Layout) -> Plane:
+    """For each pixel, how dark the lines of text around it are. Pictures count as full, and so keep their tones."""
     peaks = morphed(dark * marks, cv2.MORPH_DILATE, int(layout.letter_px) | 1)
     peaks = resize(peaks, layout.text.shape, cv2.INTER_NEAREST_EXACT)
-    is_print = layout.text & ~layout.toned & (peaks > FADED * WHITE)
+    is_print = layout.text & ~layout.toned & (peaks > FADED)
     share, total = (smooth((is_print * values).astype(np.float32), 2 * CELLS_A_LETTER) for values in (1, peaks))
-    strength = spread(total / np.maximum(share, 1e-3), np.minimum(10 * share, 1)).clip(FADED * WHITE, FULL * WHITE)
-    strength += (FULL * WHITE - strength) * np.minimum(2 * smooth(layout.toned.astype(np.float32), CELLS_A_LETTER), 1)
-    strength = resize(strength, dark.shape, cv2.INTER_LINEAR)
-    gain = FULL * WHITE / strength
-    gain[whole] = 1 + (gain[whole] - 1) * np.clip(3 * dark[whole] / strength[whole] - 1.3, 0, 1)  # heavy type is print
-    return gain
+    strength = spread(total / np.maximum(share, 1e-3), np.minimum(10 * share, 1)).clip(FADED, FULL)
+    strength += (FULL - strength) * np.minimum(2 * smooth(layout.toned.astype(np.float32), CELLS_A_LETTER), 1)
+    return resize(cv2.convertScaleAbs(strength), dark.shape, cv2.INTER_LINEAR)
 
 
 def _balance(light: Plane, marks: Plane, layout: Layout) -> Plane:

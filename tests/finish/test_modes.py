@@ -1,9 +1,11 @@
 """Black-and-white output."""
 
 import numpy as np
+import pytest
 from PIL import Image
 from scipy import ndimage
 
+from docsr_cli.finish.layering import composite, split_layers
 from docsr_cli.finish.modes import black_and_white
 
 
@@ -47,6 +49,13 @@ def test_print_stays_in_any_colour_on_any_ground(fast, tinted, likeness):
         (record,) = fast(f"a.png {options} --dpi 300").records
         white = np.asarray(Image.open(record["output"]))
         assert {name: round(score, 2) for name, line in lines.items() if (score := likeness(white, *line)) < 0.8} == {}
+
+
+@pytest.mark.parametrize("shape", [(1, 1), (2, 90), (90, 3, 3), (30, 41, 4)])
+def test_tiny_pages_of_any_colour_space_keep_their_size(shape):
+    page = np.random.default_rng(0).integers(0, 256, shape, np.uint8)
+    assert black_and_white(page).value.shape == shape[:2]
+    assert composite(split_layers(page, scale=2).value, shape).shape == shape
 
 
 def test_a_faint_speck_does_not_become_a_full_stop(typeset, on_paper):
