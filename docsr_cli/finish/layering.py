@@ -18,6 +18,7 @@ from docsr_cli.finish.strokes import find_ground, outline
 from docsr_cli.image.grid import WHITE, Plane, resize
 
 PAPER_QUALITY, INK_QUALITY = 50, 65  # JPEG, unless --quality is given
+OUTLINE = 0.42  # of a stroke's depth: where the mask ends. Lower fills small counters
 PAPER_DETAIL, INK_DETAIL = 7, 1.5  # pixels to a letter height, at most, in the two coarse layers
 PICTURE_DETAIL = 1.5  # pixels to one of the scan's
 # Each patch: where the check's figure is below this, at so many pixels to one of the scan's, and at least this quality.
@@ -103,7 +104,7 @@ def _letters(light: Plane, layout: Layout) -> tuple[Plane, Plane]:
         np.copyto(dark, cv2.absdiff(find_ground(grey, letter_px), grey), where=where)
         on_tint = dark > PRINTED
         marks |= where & on_tint & (local_share(on_tint, 2 * letter_px) < 0.45)
-    strokes, cores = outline(dark, marks, letter_px)
+    strokes, cores = outline(dark, marks, letter_px, OUTLINE)
     return cores | (strokes & on_paper), cores
 
 

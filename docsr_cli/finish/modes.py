@@ -19,6 +19,7 @@ from docsr_cli.image.page import Page
 from docsr_cli.image.tiling import Window
 
 SOLID_GROUND = (0.45, 0.7)  # of the paper: the bounds on Otsu's threshold, below which a wide shape is black
+OUTLINE = 0.5  # of a stroke's depth: where it ends. Lower clots typescript, and OCR reads less
 FAINTEST = 30  # levels: a stroke that is nowhere deeper is the paper's grain
 PALEST_TINT = 20  # levels: a paler one is white
 SOLID = 0.08  # tones so near to the ink's get no dots, so that heavy type stays plain
@@ -102,7 +103,7 @@ def _thresholded(grey: Plane, letter_px: float) -> tuple[Plane, Plane, Plane]:
     ground = find_ground(grey, letter_px)
     depth = cv2.absdiff(ground, grey)
     marks = find_marks(depth, letter_px, np.ones(grey.shape, bool)) & grown(depth > FAINTEST, 0.2 * letter_px)
-    strokes, cores = outline(depth, without_faint_dots(marks, depth, letter_px), letter_px)
+    strokes, cores = outline(depth, without_faint_dots(marks, depth, letter_px), letter_px, OUTLINE)
     strokes = cores | strokes & (ground >= WHITE - 2 * PALEST_TINT)  # on a tint, noise passes for hairlines
     otsu, _ = cv2.threshold(np.ascontiguousarray(grey[::2, ::2]), 0, 255, cv2.THRESH_OTSU)
     is_light, between = grey > ground, cv2.addWeighted(grey, 0.5, ground, 0.5, 0)
@@ -151,7 +152,7 @@ def _by_colour(even: Plane, old: Drawing, letter_px: float) -> Drawing:
     """Print that differs from its ground in colour, and hardly in brightness, comes out black."""
     colour = smooth(_colour_as_grey(even), letter_px / 20)
     depth = morphed(colour, cv2.MORPH_BLACKHAT, int(letter_px) | 1)
-    letters = (depth > FAINTEST) & (depth > 0.5 * morphed(depth, cv2.MORPH_DILATE, int(letter_px / 2) | 1))
+    letters = (depth > FAINTEST) & (depth > OUTLINE * morphed(depth, cv2.MORPH_DILATE, int(letter_px / 2) | 1))
     letters &= morphed(grey_of(even), cv2.MORPH_GRADIENT, int(0.8 * letter_px) | 1) < np.maximum(depth, 2 * FAINTEST)
     new = _with_dots(~letters, letters, _tones(grey_of(even)), np.ones_like(letters), letter_px)
     old.take(new, grown(new.clearing, letter_px / 2) & ~old.clearing)

@@ -11,7 +11,6 @@ from docsr_cli.finish.maps import at_size, grown, morphed, reduced
 from docsr_cli.image.grid import Plane, smooth
 
 WIDEST = 0.7  # letter heights: a wider shape is ground. More takes a highlighter's band for a stroke
-OUTLINE = 0.42  # of a stroke's depth: where it ends. Lower fills small counters
 HAIRLINE, FAINTEST_HAIRLINE = 0.08, 10  # how far a hairline rises above both its sides: as such a share, and in levels
 LETTER = 8  # pixels to a letter height, in the reduced page that tells light print from dark
 SURROUNDINGS = 3  # letter heights over which the ground outweighs the print on it
@@ -36,11 +35,11 @@ def _reversed(grey: Plane, letter_px: float) -> Plane:
     return smooth(lead * depth, LETTER) > 0.3 * smooth(depth * depth, LETTER) + 1
 
 
-def outline(depth: Plane, marks: Plane, letter_px: float) -> tuple[Plane, Plane]:
-    """The strokes of these marks, with and without hairlines. `depth` is how far each pixel is from its ground."""
+def outline(depth: Plane, marks: Plane, letter_px: float, share: float) -> tuple[Plane, Plane]:
+    """The strokes of these marks, with and without hairlines, out to this share of their depth below their ground."""
     reach = max(round(0.12 * letter_px), 1)
     peak = smooth(morphed(depth, cv2.MORPH_DILATE, 2 * reach + 1), reach / 2)
-    outlined = grown(marks, 1) & (depth > cv2.convertScaleAbs(peak, alpha=OUTLINE))
+    outlined = grown(marks, 1) & (depth > cv2.convertScaleAbs(peak, alpha=share))
     outlined &= depth > morphed(depth, cv2.MORPH_DILATE, int(1.2 * letter_px) | 1) // 4  # or it would get that ink
     return outlined | (grown(outlined, reach) & _hairlines(depth, peak, outlined, reach)), outlined
 
