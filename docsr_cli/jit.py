@@ -17,7 +17,8 @@ def kernel(function: Callable[..., Any]) -> Callable[..., Any]:
     A kernel cannot allocate or return an array: that needs numba's runtime, which every process would compile anew.
     """
     is_known = tuple(map(int, numba.__version__.split(".")[:2])) in KNOWN_VERSIONS
-    compiled: Any = numba.njit(function, **OPTIONS | ({"_nrt": False} if is_known else {}))
+    options: dict[str, Any] = {**OPTIONS, "_nrt": False} if is_known else OPTIONS
+    compiled: Any = numba.njit(function, **options)
     with suppress(RuntimeError):  # no folder is writable
         if not is_known:
             return numba.njit(function, cache=True, **OPTIONS)
