@@ -15,7 +15,7 @@ from docsr_cli.image.metrics import bands
 
 FRINGE = 0.15  # letter heights around a mark's core that stay with it; more leaves a halo of dirty paper
 FADED, FULL = 56, 230  # levels below white: print this dark is brought to that. Paler lines may be show-through
-MOST_CAST = 1.3  # times the colour of the light; print with more than that has a colour of its own
+CAST = (-0.4, 1.3)  # times the colour of the light; print that is beyond that has a colour of its own
 GRAIN = (0.04, 0.2)  # of the paper's brightness, on clean and on dirty paper: so much is white in that fringe too
 
 
@@ -96,7 +96,7 @@ def _balance(light: Plane, marks: Plane, layout: Layout) -> Plane:
     paper = resize(layout.paper, inked.shape, cv2.INTER_NEAREST_EXACT)[inked].clip(1)
     ink, cast = np.log(np.median(1 - light[sample][inked] / paper, 0).clip(0.02)), np.log(np.median(paper, 0))
     ink, cast = ink - ink.mean(), cast - cast.mean()
-    return np.exp(cast * np.clip(-(ink @ cast) / max(cast @ cast, 1e-4), 0, MOST_CAST)).astype(np.float32)
+    return np.exp(cast * np.clip(-(ink @ cast) / max(cast @ cast, 1e-4), *CAST)).astype(np.float32)
 
 
 def _grain(dark: Plane, taken: Plane, marks: Plane, letter_px: float) -> np.float32:

@@ -15,6 +15,7 @@ from docsr_cli.finish.losses import Check
 from docsr_cli.finish.maps import grey_of, grown, labelled, morphed, reduced, spread, strongest, weakest
 from docsr_cli.finish.shadows import find_shadows
 from docsr_cli.image.grid import WHITE, Plane, resize, smooth
+from docsr_cli.network.scene import survey_scene
 
 CELLS_A_LETTER = 3
 USUAL_LETTERS, MOST_LETTERS = 150, 330  # heights along the longer side: assumed without text; the most believed
@@ -28,6 +29,7 @@ SMALLEST_PICTURE = 12  # cells a side
 FEWEST_PIECES = 4  # of line, together, that count as text here; fewer cuts holes in photographs
 DARK = 0.55  # of the paper: a border is darker
 LETTERED = 700  # the energy of about one clear letter; the dust and the corners of a real border have less
+SURROUNDINGS = 0.15  # of the image; on a scan the network doubts a smaller part too
 BORDER_GAP = 0.04  # of the page's side: how far in from the edge a thick border may begin
 
 
@@ -64,7 +66,11 @@ def survey(light: Plane) -> Layout:
     edges = steps > np.clip(3 * np.median(steps), *EDGE)
     text = _text(lines, light.shape, edges.shape)
     is_paper = _paper_cells(ground, edges)
-    shadows = find_shadows(cells, log_ground, is_paper) if lines else np.zeros_like(is_paper)
+    sheet, pictured = _scene(cells, is_paper)
+    has_surroundings = (sheet < 0.5).mean() > SURROUNDINGS
+    shadows = (
+        find_shadows(log_ground, is_paper, sheet, pictured) if lines or has_surroundings else np.zeros_like(is_paper)
+    )
     is_paper |= shadows
     edges &= ~(is_paper & grown(shadows, CELLS_A_LETTER))
     paper = spread(ground, is_paper)
@@ -74,7 +80,9 @@ def survey(light: Plane) -> Layout:
     border = _border(grey_of(cells) / np.maximum(grey_of(paper), 1), off_paper)
     border = _without_marks(border, check) if border.any() else border
     beside_border = grown(border, 2 * CELLS_A_LETTER)
-    pictures = _pictures(edges & ~beside_border, off_paper & ~beside_border) & ~(text & is_paper) & ~border
+    outside = _outside(off_paper & ~border, sheet) if has_surroundings else np.zeros_like(border)
+    apart = beside_border | grown(outside, 2 * CELLS_A_LETTER)
+    pictures = _pictures(edges & ~apart, off_paper & ~apart) & ~(text & is_paper) & ~border
     bare = is_paper & ~pictures
     is_busy = bare.mean() < 0.35 and (edges & pictures).mean() > 0.25  # then a pale part is more likely its sky
     if is_busy or (lines is None and _is_all_picture(ground, bare, pictures)):
@@ -83,6 +91,7 @@ def survey(light: Plane) -> Layout:
         paper[pictures] = WHITE
     else:
         paper = spread(ground, is_paper & ~pictures & ~border)
+    pictures = pictures | outside
     toned = _toned(~light if light_on_dark else light, paper, pictures, off_paper) if pictures.any() else pictures
     return Layout(letter_px, light_on_dark, paper, text, pictures, toned, border, shadows, check)
 
@@ -90,6 +99,22 @@ def survey(light: Plane) -> Layout:
 def evened(light: Plane, layout: Layout) -> Plane:
     """The 8-bit page as if it were dark ink on white paper."""
     return cv2.divide(~light if layout.light_on_dark else light, layout.paper_at(light.shape), scale=WHITE)
+
+
+def _scene(cells: Plane, is_paper: Plane) -> tuple[Plane, Plane]:
+    """The network's probabilities of the sheet and of pictures. A page that is all paper does not need it."""
+    if is_paper.all():
+        return np.ones(is_paper.shape, np.float32), np.zeros(is_paper.shape, np.float32)
+    scene = survey_scene(grey_of(cells) if cells.shape[2:] == (4,) else cells)
+    return resize(scene.sheet, is_paper.shape), resize(scene.pictures, is_paper.shape)
+
+
+def _outside(off_paper: Plane, sheet: Plane) -> Plane:
+    """The desk around a photographed sheet. It stays as a picture does, but what it encloses is no part of it."""
+    count, parts = labelled(morphed(off_paper, cv2.MORPH_OPEN, 3))
+    is_outside = np.bincount(parts.ravel(), 0.5 - sheet.ravel(), count) > 0
+    is_outside &= np.bincount(parts[_rim(parts.shape)], minlength=count) > 0
+    return grown(is_outside[parts] & (parts > 0), 1) & off_paper
 
 
 def _text(lines: Lines | None, page: tuple[int, ...], shape: tuple[int, ...]) -> Plane:

@@ -9,9 +9,8 @@ The maps are in the cells of `layout.survey`, and brightness is logarithmic.
 import cv2
 import numpy as np
 
-from docsr_cli.finish.maps import grey_of, grown, labelled, local_share, morphed, spread, strongest, weakest
-from docsr_cli.image.grid import Plane, resize
-from docsr_cli.network.scene import survey_scene
+from docsr_cli.finish.maps import grown, labelled, local_share, morphed, spread, strongest, weakest
+from docsr_cli.image.grid import Plane
 
 FAINTEST_STEP = 0.035
 SHARP = 0.5  # of an edge's rise within three letters: a printed edge has so much within one
@@ -22,8 +21,8 @@ PRINTED = 0.7  # the network's probability of a picture or a tint, above which a
 BARE = 0.4  # the network's mean probability of paper without a picture; it is unsure near the sheet's edge
 
 
-def find_shadows(cells: Plane, log_ground: Plane, is_paper: Plane) -> Plane:
-    """The other cells that are paper too. The ground is the page without its print."""
+def find_shadows(log_ground: Plane, is_paper: Plane, sheet: Plane, pictures: Plane) -> Plane:
+    """The other cells that are paper too. The ground is the page without its print; the last two are the network's."""
     step, rise = (strongest(morphed(log_ground, cv2.MORPH_GRADIENT, side)) for side in (3, 9))
     is_sharp = (step > FAINTEST_STEP) & (step > SHARP * rise)
     depths = spread(log_ground, is_paper) - log_ground
@@ -32,8 +31,6 @@ def find_shadows(cells: Plane, log_ground: Plane, is_paper: Plane) -> Plane:
     plain = is_neutral & ~is_paper & ~is_sharp & (local_share(is_sharp, 15) < TEXTURE)
     if not plain.any():
         return plain
-    scene = survey_scene(grey_of(cells) if cells.shape[2:] == (4,) else cells)
-    sheet, pictures = (resize(likelihood, plain.shape) for likelihood in (scene.sheet, scene.pictures))
     plain &= pictures < PRINTED
     count, parts = labelled(plain, connectivity=4)
 

@@ -58,6 +58,16 @@ def test_a_hard_shadow_or_a_fold_goes_and_the_print_and_a_panel_in_it_stay(types
     assert page[265:355, 455:595].mean() == pytest.approx(188, abs=8)
 
 
+def test_a_sheet_on_a_desk_is_whitened_and_the_desk_stays(typeset, on_paper):
+    sheet = np.pad(np.ones((420, 700)), 150)
+    sheet, coverage = (ndimage.rotate(part, 4, reshape=False, order=1) for part in (sheet, np.pad(typeset(), 150)))
+    grain = ndimage.gaussian_filter(np.random.default_rng(3).normal(0, 150, sheet.shape), (1, 8))
+    desk = grain[..., None] + (140, 100, 60)
+    page = cleaned(on_paper(coverage, desk + sheet[..., None] * ((190, 195, 205) - desk), (30, 30, 30)))
+    assert (page[ndimage.binary_erosion(sheet > 0.5, iterations=15) & bare(coverage)] == 255).mean() > 0.99
+    assert page[sheet == 0].mean() < 180
+
+
 def test_faded_print_comes_to_full_strength_and_a_tint_does_not(typeset, on_paper):
     coverage, tint = typeset(), np.zeros((420, 700))
     tint[260:360, 100:300] = 0.08
