@@ -29,6 +29,7 @@ from docsr_cli.image.tiling import Workers
 from docsr_cli.patches.database import Database
 from docsr_cli.settings import AUTO, MULTI_METHODS, PATCH_SIZE, SINGLE_METHODS, Scanner
 from docsr_cli.single import upscale as single
+from docsr_cli.straighten.page import plan_page, straighten_page, straightened_size
 
 __all__ = ["build_db", "legibility", "load_db", "save_db", "upscale_multi", "upscale_single"]
 
@@ -62,6 +63,7 @@ def upscale_single[Kind: Picture](
     noise: float | None = None,
     kernel: Sequence[float] | None = None,
     method: str = SINGLE_METHODS[0],
+    straighten: bool = False,
     clean: bool = False,
     channels: Channels = None,
     jobs: int | None = None,
@@ -72,7 +74,7 @@ def upscale_single[Kind: Picture](
     with _workers(jobs) as workers:
         pixels = visible_colour(page)
         result = single.upscale_single(pixels, load_builtin(), db, scanner=scanner, method=method, workers=workers)
-        return cast(Kind, from_page(_finish(page, result, clean), scan))
+        return cast(Kind, from_page(_finish(page, result, straighten, clean), scan))
 
 
 def upscale_multi[Kind: Picture](
@@ -85,6 +87,7 @@ def upscale_multi[Kind: Picture](
     kernel: Sequence[float] | None = None,
     method: str = MULTI_METHODS[0],
     patch_size: int = PATCH_SIZE,
+    straighten: bool = False,
     clean: bool = False,
     channels: Channels = None,
     jobs: int | None = None,
@@ -101,7 +104,7 @@ def upscale_multi[Kind: Picture](
         result = multi.upscale_multi(
             scans, load_builtin(), db, scanner=scanner, method=method, patch_size=patch_size, workers=workers
         )
-        return cast(Kind, from_page(_finish(pages[0], result, clean), pictures[0]))
+        return cast(Kind, from_page(_finish(pages[0], result, straighten, clean), pictures[0]))
 
 
 def legibility(
@@ -117,13 +120,19 @@ def legibility(
     return judge_legibility(pixels, pixels if scan is None else on_white(to_page(scan, channels)), frames)
 
 
-def _finish(scan: Page, result: Result, clean: bool) -> Page:
-    if not isinstance(clean, int | np.bool_ | None):
-        raise UsageError(f"clean is {clean!r}; give True or False")
-    page = replace(scan, pixels=clean_page(result.pixels).value if clean else result.pixels)
+def _finish(scan: Page, result: Result, straighten: bool, clean: bool) -> Page:
+    for name, value in (("straighten", straighten), ("clean", clean)):
+        if not isinstance(value, int | np.bool_ | None):
+            raise UsageError(f"{name} is {value!r}; give True or False")
+    page = replace(scan, pixels=result.pixels)
     zoom = page.size[0] / scan.size[0]
     alpha = None if scan.alpha is None else resampled(scan.alpha, page.size)
-    return replace(page, alpha=alpha, dpi=scan.dpi and (scan.dpi[0] * zoom, scan.dpi[1] * zoom))
+    page = replace(page, alpha=alpha, dpi=scan.dpi and (scan.dpi[0] * zoom, scan.dpi[1] * zoom))
+    if straighten:
+        warp = plan_page(scan).warp
+        size, dpi = straightened_size(warp, page.size, page.dpi)
+        page = replace(straighten_page(page, warp, size), dpi=dpi)
+    return replace(page, pixels=clean_page(page.pixels).value) if clean else page
 
 
 def _each_picture(pictures: Any) -> Iterable[Picture]:

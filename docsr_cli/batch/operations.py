@@ -11,7 +11,8 @@ from typing import TYPE_CHECKING, ClassVar
 
 from docsr_cli.errors import DocsrError
 from docsr_cli.files.failures import FileError
-from docsr_cli.image.page import Dpi, Header, Page
+from docsr_cli.image.page import Dpi, Header, Page, is_placeholder
+from docsr_cli.image.paper import Paper
 from docsr_cli.settings import SCALES, Scanner
 
 if TYPE_CHECKING:
@@ -21,7 +22,6 @@ if TYPE_CHECKING:
     from docsr_cli.patches.database import Database
 
 DPI_TOLERANCE = 0.998  # page boxes are rounded, so a 300 dpi scan in a PDF often measures 299.7
-PLACEHOLDER_DPI = (72, 96)  # what cameras and screens write when they know no resolution
 WITHOUT_DPI = "give --assume-dpi, or use --scale auto"
 
 
@@ -34,6 +34,7 @@ class Geometry:
     dpi: Dpi | None
     peak_pixels: int  # the most that the page has on its way
     passes_through: bool = False  # it is fine enough as it is
+    paper: Paper | None = None  # that it is laid on, for want of a true resolution
 
 
 @dataclass(frozen=True)
@@ -75,7 +76,7 @@ class Operation:
 
     def resolution(self, scan: Header | Page) -> Dpi | None:
         """The scan's own, unless that is a placeholder which its letters contradict."""
-        if scan.dpi and _is_placeholder(scan.dpi) and isinstance(scan, Page):
+        if scan.dpi and is_placeholder(scan.dpi) and isinstance(scan, Page):
             from docsr_cli.finish.sizing import contradicts
             from docsr_cli.finish.transparency import on_white
 
@@ -119,7 +120,7 @@ class UpscaleSingle(Operation):
         return Geometry(scale, size, (self.dpi, self.dpi), max(width * height * scale**2, size[0] * size[1]))
 
     def resolution(self, scan: Header | Page) -> Dpi | None:
-        if self.assume_dpi and (not scan.dpi or _is_placeholder(scan.dpi)):
+        if self.assume_dpi and (not scan.dpi or is_placeholder(scan.dpi)):
             return self.assume_dpi, self.assume_dpi
         return super().resolution(scan)
 
@@ -140,10 +141,6 @@ class UpscaleSingle(Operation):
 
         db = self.db.load() if self.db else None
         return upscale_single(scans[0], load_builtin(), db, scanner=scanner, method=self.method, workers=workers)
-
-
-def _is_placeholder(dpi: Dpi) -> bool:
-    return round(dpi[0]) == round(dpi[1]) in PLACEHOLDER_DPI
 
 
 def _readable_scale(scan: Header | Page) -> int:

@@ -11,6 +11,7 @@ from docsr_cli.batch.operations import Geometry
 from docsr_cli.batch.pagination import PageTask
 from docsr_cli.batch.pipeline import Finishing, Pipeline
 from docsr_cli.batch.records import FrameRecord, Record
+from docsr_cli.batch.straightening import plan_scan, planned_geometry, record_plan
 from docsr_cli.files.encoded import EncodedPage
 from docsr_cli.files.failures import CannotHold, about
 from docsr_cli.files.formats import FORMATS
@@ -22,7 +23,10 @@ from docsr_cli.finish.resampling import eight_bit, resampled
 from docsr_cli.image.page import Page
 from docsr_cli.image.result import Result, places
 from docsr_cli.image.tiling import Workers
+from docsr_cli.image.transform import Corners
 from docsr_cli.settings import COLOUR_FRAMES
+from docsr_cli.straighten.page import corners_on_scan, straighten_page, straighten_scan
+from docsr_cli.straighten.plan import Straightening
 
 
 def process_page(task: PageTask, pipeline: Pipeline, folder: Path, workers: Workers) -> PageResult:
@@ -31,7 +35,7 @@ def process_page(task: PageTask, pipeline: Pipeline, folder: Path, workers: Work
     with about(task.output):
         renew(folder)
     with about(task.name, task.header.page):
-        frames, geometry = read_frames(task, pipeline)
+        frames, geometry, plan = read_frames(task, pipeline)
         scan = page = frames[0]
         record = Record(task.name, task.output, task.header.page, "done", scale=geometry.scale)
         if geometry.passes_through:
@@ -40,11 +44,13 @@ def process_page(task: PageTask, pipeline: Pipeline, folder: Path, workers: Work
             page, result = pipeline.operation.apply(frames, geometry, task.rescan, workers)
             record = _measured(record, result, task) if result else record
             del result  # it holds the pixels, which finishing replaces
+        if plan:
+            page, record = straighten_page(page, plan.warp, geometry.size), record_plan(record, plan)
         page = _resized(page, geometry)
-        is_unchanged = geometry.passes_through and not pipeline.finishing.changes_pixels
+        is_unchanged = _is_unchanged(scan, geometry, plan, task, pipeline)
         finished = Finished(page) if is_unchanged and task.in_place else finish_page(page, scan, task, pipeline)
         if pipeline.operation.restores:
-            record = judge_page(record, page, finished, scan)
+            record = judge_page(record, page, finished, straighten_scan(scan, plan.warp) if plan else scan)
         text = None
         if pipeline.finishing.ocr and not task.keeps_old_text:
             text = read_words(page, scan, pipeline.finishing, workers.during(1, 1))
@@ -54,6 +60,7 @@ def process_page(task: PageTask, pipeline: Pipeline, folder: Path, workers: Work
     with about(task.output):
         words = save_text(text, folder) if text else None
         encoded, notes = _encode(finished, task, pipeline.finishing, folder / "page", is_unchanged)
+        encoded = _placed(encoded, page, task, geometry, plan, folder / "page")
     if task.format == "pdf" and not task.in_place and not page.dpi:
         notes.append("its resolution is unknown, so the PDF page is laid out at 300 dpi")
     elif scan.dpi and not page.dpi and not task.in_place:
@@ -62,20 +69,30 @@ def process_page(task: PageTask, pipeline: Pipeline, folder: Path, workers: Work
     return PageResult(encoded, record, words)
 
 
-def read_frames(task: PageTask, pipeline: Pipeline) -> tuple[list[Page], Geometry]:
-    """The decoded frames and the result's geometry, unless the output's format cannot hold that result."""
+def read_frames(task: PageTask, pipeline: Pipeline) -> tuple[list[Page], Geometry, Straightening | None]:
+    """The decoded frames, the result's geometry and any straightening, unless the format cannot hold that result."""
     modes = [pipeline.finishing.mode or (None if k < COLOUR_FRAMES else "gray") for k in range(len(task.frames))]
     frames = [greyed(read_page(header), mode) for header, mode in zip(task.frames, modes, strict=True)]
     scan, kind = frames[0], FORMATS[task.format]
-    geometry, sample = pipeline.operation.geometry(scan), scan.pixels[:1, :1]
+    plan = plan_scan(scan, task.header, pipeline)
+    geometry, sample = planned_geometry(scan, plan, pipeline), scan.pixels[:1, :1]
     check_size(task.header, geometry.peak_pixels, pipeline.max_pixels)
     kind.check_extent(1, geometry.size)
     sample = sample.ravel()[:1, None] > 0 if ends_bilevel(scan, task, pipeline) else eight_bit(sample)
     kind.check_pixels(replace(scan, pixels=sample))
     is_recoded = task.format == "jpeg" and task.header.format != "jpeg"
-    if is_recoded and task.may_change_format and geometry.passes_through and not pipeline.finishing.changes_pixels:
+    if is_recoded and task.may_change_format and _is_unchanged(scan, geometry, plan, task, pipeline):
         raise CannotHold("JPEG cannot hold the very pixels of a page that passes through")
-    return frames, geometry
+    return frames, geometry, plan
+
+
+def _is_unchanged(
+    scan: Page, geometry: Geometry, plan: Straightening | None, task: PageTask, pipeline: Pipeline
+) -> bool:
+    """Whether the scan keeps its pixels. A PDF's page can take a quarter turn for it."""
+    is_moved = plan is not None and plan.warp.quarter_turns not in ((0, 1, 2, 3) if task.in_place else (0,))
+    is_resized = sorted(geometry.size) != sorted(scan.size)
+    return geometry.passes_through and not (pipeline.finishing.changes_pixels or is_moved or is_resized)
 
 
 def _resized(page: Page, geometry: Geometry) -> Page:
@@ -105,6 +122,19 @@ def _measured(record: Record, result: Result, task: PageTask) -> Record:
         cause="frames differ" if boxes else None,
         differences=tuple((x / columns, y / rows, (x + w) / columns, (y + h) / rows) for x, y, w, h in boxes),
     )
+
+
+def _placed(
+    encoded: EncodedPage | None, page: Page, task: PageTask, geometry: Geometry, plan: Straightening | None, path: Path
+) -> EncodedPage | None:
+    """With the paper that it is laid on and, in a PDF's copy, where it lies."""
+    is_moved = plan is not None and plan.warp.quarter_turns != 0
+    if not task.in_place:
+        return encoded and replace(encoded, paper=geometry.paper)
+    if task.header.fixed_by or not (is_moved or geometry.paper):
+        return encoded
+    encoded = encoded or EncodedPage.save(page, path, [], is_kept=True)
+    return replace(encoded, paper=geometry.paper, corners=corners_on_scan(plan) if plan else Corners())
 
 
 def _encode(

@@ -187,7 +187,7 @@ def _checked_size(frames: tuple[Header, ...], pipeline: Pipeline) -> tuple[int, 
     if first.in_place and first.problem:
         return first.size
     with about(first.path, first.page):
-        geometry = operation.geometry(first)
+        geometry = pipeline.geometry(first)
     for header in frames:
         share = math.prod(header.size) / max(math.prod(first.size), 1)
         check_size(header, round(share * geometry.peak_pixels), pipeline.max_pixels)

@@ -1,12 +1,14 @@
 """The options that decide what happens to a page, and the text that stands for them in an output's stamp."""
 
 import hashlib
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 from pathlib import Path
 
-from docsr_cli.batch.operations import Operation
+from docsr_cli.batch.operations import Geometry, Operation, UpscaleSingle
 from docsr_cli.errors import UsageError
+from docsr_cli.image.page import Header, Page, is_placeholder
+from docsr_cli.image.paper import Paper
 from docsr_cli.version import __version__
 
 MAX_PIXELS = 600_000_000
@@ -18,6 +20,8 @@ class Finishing:
     """What follows the operation. Each field is the option of that name."""
 
     mode: str | None = None
+    straighten: bool = False
+    paper: Paper | None = None
     clean: bool = False
     quality: int | None = None
     compact: bool = False
@@ -39,9 +43,13 @@ class Finishing:
     @property
     def pdf_option(self) -> str | None:
         """The name of an option that only a PDF can honour, if one is set."""
-        return (
-            "--compact" if self.compact else "--pdfa" if self.pdfa else "--ocr" if self.ocr and not self.text else None
-        )
+        asked = {
+            "--compact": self.compact,
+            "--pdfa": self.pdfa,
+            "--paper": self.paper,
+            "--ocr": self.ocr and not self.text,
+        }
+        return next((name for name, value in asked.items() if value), None)
 
 
 @dataclass(frozen=True)
@@ -51,6 +59,14 @@ class Pipeline:
     operation: Operation
     finishing: Finishing
     max_pixels: int = MAX_PIXELS
+
+    def geometry(self, scan: Header | Page, size: tuple[int, int] | None = None) -> Geometry:
+        """--paper gives a scan without a true resolution the one at which it fits; `size` is its straightened one."""
+        operation, paper = self.operation, self.finishing.paper
+        if not paper or not isinstance(operation, UpscaleSingle) or (scan.dpi and not is_placeholder(scan.dpi)):
+            return operation.geometry(scan)
+        assumed = operation.assume_dpi or paper.dpi(size or scan.size)
+        return replace(replace(operation, assume_dpi=assumed).geometry(scan), paper=paper)
 
     @property
     def settings(self) -> str:

@@ -27,7 +27,7 @@ def preview_page(task: PageTask, pipeline: Pipeline) -> Record:
     """The page is decoded, so that damage shows too. `seconds` is the estimate for one core."""
     started = time.process_time()
     with about(task.name, task.header.page):
-        frames, geometry = read_frames(task, pipeline)
+        frames, geometry, _ = read_frames(task, pipeline)
         seconds = time.process_time() - started
         if not geometry.passes_through:
             fixed, per_pixel = _cost(pipeline.operation, geometry.scale, len(frames), frames[0].bits == 1)

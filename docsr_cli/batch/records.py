@@ -50,6 +50,8 @@ class Record:
     height: int | None = None
     blur: float | None = None
     noise: float | None = None
+    turn_degrees: float | None = None  # anticlockwise, by --straighten
+    flattened: bool | None = None
     rmse: float | None = None
     psnr: float | None = None
     bicubic_rmse: float | None = None

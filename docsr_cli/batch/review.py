@@ -9,14 +9,16 @@ from docsr_cli.batch.pictures import before_and_after
 from docsr_cli.batch.pipeline import Pipeline
 from docsr_cli.batch.plan import Document
 from docsr_cli.batch.records import PICTURED_PAGES, Record
+from docsr_cli.batch.straightening import plan_scan
 from docsr_cli.files.failures import FileError
 from docsr_cli.files.reading import check_size, read_headers, read_page
 from docsr_cli.finish.resampling import resampled
 from docsr_cli.finish.transparency import on_white
 from docsr_cli.image.grid import Plane
 from docsr_cli.image.metrics import psnr, rmse
-from docsr_cli.image.page import Header
+from docsr_cli.image.page import Header, Page
 from docsr_cli.settings import SCALES
+from docsr_cli.straighten.page import straighten_scan
 
 
 def review_pages(document: Document, pipeline: Pipeline, records: list[Record], illustrates: bool) -> list[Record]:
@@ -30,7 +32,7 @@ def review_pages(document: Document, pipeline: Pipeline, records: list[Record], 
     for index, (record, source, after) in enumerate(zip(records, sources, outputs, strict=True)):
         reference = document.references[source.name]
         if not source.header.problem and (reference or index in pictured):
-            scan, output = on_white(read_page(source.header)), on_white(read_page(after))
+            scan, output = on_white(_as_placed(source.header, pipeline)), on_white(read_page(after))
             if index in pictured:
                 doubtful = next(iter((*record.differences, *record.losses)), None)
                 pictures, window = before_and_after(scan, output, doubtful)
@@ -43,6 +45,13 @@ def review_pages(document: Document, pipeline: Pipeline, records: list[Record], 
                 record = replace(record, status="failed", error=str(error))
         reviewed.append(record)
     return reviewed
+
+
+def _as_placed(header: Header, pipeline: Pipeline) -> Page:
+    """The scan, moved as its output was."""
+    scan = read_page(header)
+    plan = plan_scan(scan, header, pipeline)
+    return straighten_scan(scan, plan.warp) if plan else scan
 
 
 def _reference(pages: list[Header], number: int, size: tuple[int, int], max_pixels: int) -> Plane:

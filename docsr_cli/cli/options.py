@@ -16,6 +16,7 @@ from docsr_cli.batch.pipeline import MAX_PIXELS, Finishing
 from docsr_cli.batch.plan import Target
 from docsr_cli.batch.selection import PageRanges
 from docsr_cli.cli.spelling import QUOTES, Count, Number, Word, plain
+from docsr_cli.image.paper import PAPER_MM, PAPERS, Paper
 from docsr_cli.settings import AUTO, DEFAULT_SCALE, SCALES, Scanner
 from docsr_cli.text.languages import ENGINES, split_languages
 
@@ -63,6 +64,18 @@ def _languages(ctx: click.Context, param: click.Parameter, text: str | None) -> 
     if not re.fullmatch(r"[\w/+-]+", text := "+".join(split_languages(plain(text))), re.ASCII):
         raise click.BadParameter("give Tesseract's names for the languages, such as eng or fra+deu")
     return text
+
+
+def _paper(ctx: click.Context, param: click.Parameter, text: str | None) -> Paper | None:
+    if text is None or plain(text) in PAPERS:
+        return None if text is None else PAPERS[plain(text)]
+    sides = re.fullmatch(r"(\d+(?:[.,]\d+)?)(?:mm)?\s*[x×]\s*(\d+(?:[.,]\d+)?)\s*(?:mm)?", plain(text))
+    lengths = sorted(float(side.replace(",", ".")) for side in sides.groups()) if sides else [0]
+    if not PAPER_MM[0] <= lengths[0] <= lengths[-1] <= PAPER_MM[1]:
+        raise click.BadParameter(
+            "give a4, letter, or two sides of {} to {} millimetres, as in 148x210".format(*PAPER_MM)
+        )
+    return Paper(*lengths)
 
 
 def _named(ctx: click.Context, param: click.Parameter, text: str) -> str:
@@ -118,6 +131,13 @@ finishing = _bundle(
     "finishing",
     Finishing,
     _mode,
+    click.option("--straighten", is_flag=True, help="Turn upright and deskew; cut out and flatten a photograph."),
+    click.option(
+        "--paper",
+        callback=_paper,
+        metavar="a4|letter|WxH",
+        help="The size of PDF pages that have no true resolution. WxH is in millimetres.",
+    ),
     click.option("--clean", is_flag=True, help="Whiten the paper; remove show-through, specks and dark borders."),
     click.option("--quality", type=Count(1, 100, unit="%"), metavar="Q", help="JPEG quality, wherever it is written."),
     click.option("--compact", is_flag=True, help="A small PDF: sharp 1-bit letters over coarse paper and ink colour."),

@@ -29,6 +29,7 @@ Examples:
   docsr upscale-single scans/ -o sharp/ --report report.html
   docsr upscale-single book.pdf -o try.pdf --pages 12,40-42
   docsr upscale-single book.pdf -o sharp.pdf --dpi 300 --compact --ocr eng
+  docsr upscale-single photos/ -o scan.pdf --join --straighten --clean --paper a4 --compact
   docsr upscale-single archive/ -o sharp/ --scale auto --clean
 """
 MULTI_EPILOG = """\

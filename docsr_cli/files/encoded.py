@@ -8,6 +8,8 @@ from typing import TYPE_CHECKING, Any, Literal
 
 from docsr_cli.files.paths import exists
 from docsr_cli.image.page import Dpi, Metadata, Page
+from docsr_cli.image.paper import Paper
+from docsr_cli.image.transform import Corners
 
 if TYPE_CHECKING:
     from docsr_cli.finish.layering import Layer
@@ -49,6 +51,9 @@ class EncodedPage:
     mask: EncodedPage | None = None  # PDF: alpha, or if 1-bit, where the image is painted
     layers: tuple[EncodedPage, ...] = ()  # PDF: images that are drawn in turn, in place of `data`
     metadata: Metadata = field(default_factory=Metadata)
+    is_kept: bool = False  # PDF, in place: the scan keeps its data, and only its page is moved
+    paper: Paper | None = None  # PDF: it is laid on this, whatever its `dpi`
+    corners: Corners | None = None  # PDF, in place: its page is moved so that these lie square
 
     @staticmethod
     def save(page: Page, path: Path, strips: Sequence[bytes], **details: Any) -> EncodedPage:

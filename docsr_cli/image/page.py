@@ -71,6 +71,8 @@ class Header:
     shared_as: tuple[int, int] | None = None  # in place: its object's number, if other pages can draw the same image
     has_old_text: bool = False  # in place: its page has invisible text, from an earlier OCR
     is_mask: bool = False  # in place: the page paints through it, so it has to stay 1-bit
+    fixed_by: str | None = None  # in place: why its page cannot be moved at all
+    pinned_by: str | None = None  # in place: why its page can be turned, but not cut or flattened
 
     @property
     def size(self) -> tuple[int, int]:
@@ -117,6 +119,11 @@ class Page:
         """With the same change of geometry made to each of its planes."""
         alpha, letters = (None if plane is None else turn(plane) for plane in (self.alpha, self.letters))
         return replace(self, pixels=turn(self.pixels), alpha=alpha, letters=letters)
+
+
+def is_placeholder(dpi: Dpi) -> bool:
+    """Whether it is what cameras and screens write when they know no resolution."""
+    return round(dpi[0]) == round(dpi[1]) in (72, 96)
 
 
 def known_dpi(across: float, down: float) -> Dpi | None:

@@ -20,6 +20,16 @@ class Move(Protocol):
 
 
 @dataclass(frozen=True)
+class Corners:
+    """The places on a scan that three corners of its straightened page stand for, in a PDF that is changed in place."""
+
+    top_left: tuple[float, ...] = (0, 0)
+    top_right: tuple[float, ...] = (1, 0)
+    bottom_left: tuple[float, ...] = (0, 1)
+    is_cut: bool = False  # the page is only a part of the scan
+
+
+@dataclass(frozen=True)
 class Transform:
     """All the moves that a page has been through since it was read."""
 

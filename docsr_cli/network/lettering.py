@@ -68,7 +68,8 @@ def _busy_patches(grey: Plane) -> tuple[Plane, Plane]:
     """The centres of some patches that are not blank, and those patches."""
     grey = np.pad(grey, [(0, max(PATCH - side, 0)) for side in grey.shape], mode="edge")
     tops, lefts = (np.linspace(0, side - PATCH, -(-side // PATCH)).astype(int) for side in grey.shape)
-    centres, patches = [], []
+    centres = []
+    patches: list[Plane] = []
     for left, top in np.random.default_rng(0).permutation([(left, top) for top in tops for left in lefts]):
         patch = grey[top : top + PATCH, left : left + PATCH]
         if len(patches) < MOST_PATCHES and cv2.norm(patch, local_mean(patch, 5)) > FAINTEST * PATCH:

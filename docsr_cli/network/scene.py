@@ -27,7 +27,9 @@ def to_log(shares: Plane) -> Plane:
 
 def input_layers(image: Plane) -> Plane:
     """From log RGB: its levels about their mean, and its fine detail, magnified so that white shows on white."""
-    return np.dstack([2 * (image - np.float32(cv2.mean(image)[:3])), np.tanh(25 * (image - local_mean(image, 3)))])
+    return np.dstack(
+        [2 * (image - np.array(cv2.mean(image)[:3], np.float32)), np.tanh(25 * (image - local_mean(image, 3)))]
+    )
 
 
 def brightest(image: Plane) -> Plane:
@@ -43,4 +45,6 @@ def survey_scene(pixels: Plane) -> Scene:
     found = load_network("scene").run(None, {"layers": np.stack([np.rot90(layers, k, (1, 2)) for k in range(4)])})[0]
     mean = np.mean([np.rot90(maps, -k, (1, 2)) for k, maps in enumerate(found)], 0)
     sheet, pictures = np.ascontiguousarray(0.5 + 0.5 * np.tanh(mean[:2] / 2))
-    return Scene(sheet, pictures, (WHITE * (np.exp(brightest(image) + np.dstack(mean[2:])) - FLARE)).clip(1, WHITE))
+    return Scene(
+        sheet, pictures, (WHITE * (np.exp(brightest(image) + mean[2:].transpose(1, 2, 0)) - FLARE)).clip(1, WHITE)
+    )

@@ -2,6 +2,7 @@
 
 import math
 import statistics
+from collections import Counter
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
@@ -85,6 +86,19 @@ class Layout:
         return [one for one in found if one.get("/Subtype") not in (Name.Link, Name.Popup)]
 
     @cached_property
+    def shows_more(self) -> bool:
+        """Whether anything shows but the largest scan and what lies under it."""
+        marks, members = self.content.marks, self.scans[0].members
+        over = (mark for mark in marks[marks.index(members[0]) :] if mark not in members)
+        return bool(self.annotations) or any(mark.kind != "hidden text" for mark in over)
+
+    @cached_property
+    def is_cropped(self) -> bool:
+        """Whether the page hides a part of its largest scan."""
+        shown = (overlap(overlap(bounds(mark), mark.state.clip), self.box) for mark in self.scans[0].members)
+        return sum(map(area, shown)) < (1 - NOTICEABLE) * sum(area(bounds(mark)) for mark in self.scans[0].members)
+
+    @cached_property
     def finest_scan(self) -> Scan:
         """The one that gives the whole page its resolution."""
         dpi = [min(self.resolution(scan.grid)[0]) for scan in self.scans]
@@ -136,7 +150,7 @@ def read_headers(blank: Header) -> list[Header]:
         describe = _scan_headers if blank.in_place else _page_header
         pages = (describe(replace(blank, page=number), Layout(pdf, page)) for number, page in enumerate(pdf.pages, 1))
         headers = [header for page in pages for header in page]
-    return headers if blank.in_place else _at_usual_resolution(headers)
+    return _with_shared_fixed(headers) if blank.in_place else _at_usual_resolution(headers)
 
 
 def read_page(header: Header) -> Page:
@@ -168,10 +182,33 @@ def _scan_headers(blank: Header, layout: Layout) -> list[Header]:
         header = replace(
             _scan_header(blank, layout, scan), index=index, problem=problem, has_old_text=bool(layout.old_text)
         )
+        header = replace(header, fixed_by=_fixed_by(layout), pinned_by=_pinned_by(layout))
         if scan.is_one_image:
             header = replace(header, shared_as=image.objgen, is_mask=images.is_stencil(image))
         headers.append(header)
     return headers or [replace(blank, problem=NOT_A_SCAN)]
+
+
+def _fixed_by(layout: Layout) -> str | None:
+    if len(layout.scans) > 1:
+        return "the page holds several scans"
+    image = layout.scans[0].members[0].image
+    has_mask = layout.scans[0].is_one_image and images.masks(image) and images.own_alpha(image) is None
+    return "its scan has a mask of another size" if has_mask else None
+
+
+def _pinned_by(layout: Layout) -> str | None:
+    if layout.shows_more or any(mark.kind == "text" and mark not in layout.old_text for mark in layout.content.marks):
+        return "the text, drawings or annotations on it would leave their places"
+    if layout.page.obj.get("/Annots"):
+        return "its links would leave their words"
+    return "the page shows only a part of its scan" if layout.is_cropped else None
+
+
+def _with_shared_fixed(headers: list[Header]) -> list[Header]:
+    draws = Counter(header.shared_as for header in headers if header.shared_as)
+    cause = "its scan is shared with another page"
+    return [replace(one, fixed_by=cause) if one.shared_as and draws[one.shared_as] > 1 else one for one in headers]
 
 
 def _scan_header(blank: Header, layout: Layout, scan: Scan) -> Header:

@@ -66,7 +66,7 @@ class Scan:
     def grid(self) -> Grid:
         matrix = to_pixels(self.finest)
         boxes = ((mark.state.matrix @ matrix).transform(UNIT_SQUARE) for mark in self.members)
-        return Grid.over(reduce(_union, boxes), matrix)
+        return Grid.over(reduce(union, boxes), matrix)
 
     @property
     def area(self) -> float:
@@ -160,21 +160,23 @@ def _gathered(seed: Mark, candidates: list[Mark], *, is_alone: bool) -> set[Mark
     """The seed, and its strips, tiles and layers. `is_alone` says that no other scan can lie between its parts."""
     matrix, members, count = to_pixels(seed), {seed}, 0
     boxes = {mark: (mark.state.matrix @ matrix).transform(UNIT_SQUARE) for mark in candidates}
-    union, letters = boxes[seed], [mark for mark in candidates if _has_letters(mark)]
+    joined, letters = boxes[seed], [mark for mark in candidates if _has_letters(mark)]
     letter_density = max(map(_density, letters), default=0)
     while len(members) > count:
         count = len(members)
-        is_layered = sum(area(overlap(boxes[mark], union)) for mark in letters) > LAYER_COVERAGE * area(union)
+        is_layered = sum(area(overlap(boxes[mark], joined)) for mark in letters) > LAYER_COVERAGE * area(joined)
         for mark in (mark for mark in candidates + candidates[::-1] if mark not in members):
-            box, shared = boxes[mark], area(overlap(boxes[mark], union))
-            gap = max(box.llx - union.urx, union.llx - box.urx, box.lly - union.ury, union.lly - box.ury)
+            box, shared = boxes[mark], area(overlap(boxes[mark], joined))
+            gap = max(box.llx - joined.urx, joined.llx - box.urx, box.lly - joined.ury, joined.lly - box.ury)
             is_as_fine = math.isclose(_density(mark), _density(seed), rel_tol=0.1)
             is_strip = is_as_fine and gap < GAP_PX
-            is_layer = shared > (0 if is_layered and _density(mark) <= letter_density else LAYER_COVERAGE * area(union))
+            is_layer = shared > (
+                0 if is_layered and _density(mark) <= letter_density else LAYER_COVERAGE * area(joined)
+            )
             is_more_letters = is_alone and is_as_fine and _has_letters(mark) and _has_letters(seed)
             if is_strip or is_layer or is_more_letters:
                 members.add(mark)
-                union = _union(union, box)
+                joined = union(joined, box)
     return members
 
 
@@ -210,5 +212,5 @@ def _area_of(matrix: Matrix) -> float:
     return abs(matrix.a * matrix.d - matrix.b * matrix.c)
 
 
-def _union(one: Rectangle, other: Rectangle) -> Rectangle:
+def union(one: Rectangle, other: Rectangle) -> Rectangle:
     return Rectangle(min(one.llx, other.llx), min(one.lly, other.lly), max(one.urx, other.urx), max(one.ury, other.ury))

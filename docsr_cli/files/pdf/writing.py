@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 import pikepdf
-from pikepdf import Array, ContentStreamInstruction, Dictionary, Name, Operator
+from pikepdf import Array, ContentStreamInstruction, Dictionary, Matrix, Name, Operator, Rectangle
 
 from docsr_cli.files.encoded import EncodedPage
 from docsr_cli.files.pdf import images
@@ -19,9 +19,11 @@ from docsr_cli.files.pdf.catalog import copy_pages
 from docsr_cli.files.pdf.content import Node, erase, fresh_name, operator, substitute, written
 from docsr_cli.files.pdf.copying import Part, empty_like
 from docsr_cli.files.pdf.document import kept_open, list_extras, opened, write_fields
+from docsr_cli.files.pdf.moving import fit_on_paper, move_page, move_scan, new_placement
 from docsr_cli.files.pdf.reading import POINTS_AN_INCH, Layout
 from docsr_cli.files.pdf.scans import Scan
 from docsr_cli.image.page import Header, Orientation
+from docsr_cli.image.transform import Corners
 
 ASSUMED_DPI = 300  # a PDF page must have a size, even if the scan's is unknown
 LONGEST_STRING = 30_000  # PDF/A allows 32,767 bytes
@@ -38,9 +40,13 @@ def write(pages: Sequence[EncodedPage], stamp_line: str, path: Path) -> None:
         for page in pages:
             dpi = page.dpi or (ASSUMED_DPI, ASSUMED_DPI)
             width, height = (round(page.size[axis] / dpi[axis] * POINTS_AN_INCH, 4) for axis in (0, 1))
+            box, placement = Rectangle(0, 0, width, height), Matrix().scaled(width, height)
+            if page.paper:
+                box, fit = fit_on_paper(box, page.paper)
+                placement = placement @ fit
             drawing, resources = store.drawing(page.layers or (page,))
-            contents = pdf.make_stream(f"q {width:.4f} 0 0 {height:.4f} 0 0 cm {drawing} Q".encode())
-            sheet = Dictionary(Type=Name.Page, MediaBox=[0, 0, width, height], Resources=resources, Contents=contents)
+            contents = pdf.make_stream(b"q %s %s Q" % (operator(placement), drawing.encode()))
+            sheet = Dictionary(Type=Name.Page, MediaBox=box.as_array(), Resources=resources, Contents=contents)
             sheets.append(pdf.make_indirect(sheet))
         _set_pages(pdf, sheets)
         write_fields(pdf, pages[0].metadata)
@@ -53,15 +59,24 @@ def write_copy(
 ) -> list[str]:
     with _copied(source, kept) as (pdf, pages, find_image, version, notes):
         store = ImageStore(pdf)
-        drawn = sorted((pair for pair in scans if not pair[0].shared_as), key=lambda pair: pair[0].page)
+        drawn = sorted(
+            (pair for pair in scans if pair[1].corners or not pair[0].shared_as), key=lambda pair: pair[0].page
+        )
         for number, pairs in groupby(drawn, lambda pair: pair[0].page):
             layout = Layout(pdf, pages[number])
             for header, encoded in pairs:
-                _draw_in_place(store.add(encoded), layout.scans[header.index])
+                scan = layout.scans[header.index]
+                placement = new_placement(scan, header.orientation, encoded.corners or Corners())
+                if not encoded.is_kept and header.shared_as:
+                    move_scan(scan, placement)
+                elif not encoded.is_kept:
+                    _draw_in_place(store.add(encoded), scan, placement)
+                if encoded.corners:
+                    move_page(layout, header.orientation, encoded.corners, encoded.paper)
             data, layout.page.obj.Resources = written(pdf, layout.content.root)
             layout.page.obj.Contents = pdf.make_stream(data)
         for header, encoded in scans:
-            if header.shared_as:
+            if header.shared_as and not encoded.is_kept:
                 store.replace(find_image(header.shared_as), encoded)
         was_signed = _remove_signatures(pdf)
         store.attach_data()
@@ -181,7 +196,7 @@ def _coding(page: EncodedPage) -> dict[str, object]:
     return entries | {"/Filter": Name.FlateDecode, "/DecodeParms": rows}
 
 
-def _draw_in_place(picture: Any, scan: Scan) -> None:
+def _draw_in_place(picture: Any, scan: Scan, placement: Matrix) -> None:
     """Draw the picture, opaque, where the scan's last image was, and its images no longer."""
     route = scan.last_group
     holder = next(node for node in reversed(route[:-1]) if node.resources is not None)
@@ -192,7 +207,7 @@ def _draw_in_place(picture: Any, scan: Scan) -> None:
     )
     name = fresh_name("/Scan", *taken)
     holder.added.setdefault("/XObject", {})[name] = picture
-    drawing = [Node(operator(scan.grid.placement @ route[-1].matrix.inverse()))]
+    drawing = [Node(operator(placement @ route[-1].matrix.inverse()))]
     if not scan.members[-1].state.is_plain:
         holder.added.setdefault("/ExtGState", {})[name] = Dictionary(ca=1, BM=Name.Normal, SMask=Name("/None"))
         drawing.append(Node(f"{name} gs".encode()))
