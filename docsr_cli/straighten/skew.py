@@ -40,7 +40,7 @@ def _from_spectrum(detail: Plane) -> tuple[float, float]:
     """A projection's spectrum is a ray of the page's, so one transform scores every angle."""
     shape = tuple(max(round(side * SPECTRUM_SIDE / max(detail.shape)), 1) for side in detail.shape)
     spectrum = np.abs(np.fft.rfft2(resize(detail, shape, cv2.INTER_AREA), (SPECTRUM_SIDE, SPECTRUM_SIDE)))
-    radians = np.radians(np.arange(-90, 90, COARSE_STEP, np.float32))[:, None]
+    radians = np.radians(np.arange(-90, 90, COARSE_STEP, dtype=np.float32))[:, None]
     radii = np.arange(SPECTRUM_SIDE // 32, SPECTRUM_SIDE * 0.45, dtype=np.float32)
     rays = cv2.remap(
         spectrum, radii * np.cos(radians), radii * np.sin(radians), cv2.INTER_LINEAR, None, cv2.BORDER_WRAP

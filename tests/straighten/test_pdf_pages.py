@@ -53,8 +53,9 @@ def test_old_text_links_and_annotations_stay_on_their_words(fast, sheet, degrees
     page = pypdfium2.PdfDocument("out.pdf")[0]
     with pikepdf.open("out.pdf") as pdf:
         link, square = (np.array(list(map(float, one.Rect))) for one in pdf.pages[0].Annots)
-    word = np.array(page.get_textpage().get_rect(0) if page.get_textpage().count_rects() else [])
-    assert np.array_equal(link, square) and (link[:2] < word[:2]).all() and (word[2:] < link[2:]).all()
+    text = page.get_textpage()
+    word = np.array([text.get_charbox(k) for k in range(len("WORD"))])
+    assert np.array_equal(link, square) and (link[:2] < word[:, :2]).all() and (word[:, 2:] < link[2:]).all()
 
 
 def test_a_quarter_turn_keeps_the_scan_as_it_is_stored(fast, sheet):
