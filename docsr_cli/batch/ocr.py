@@ -13,7 +13,7 @@ from docsr_cli.text.languages import split_languages
 from docsr_cli.text.views import Source
 from docsr_cli.text.words import PageText
 
-LEAST_CONFIDENCE = 0.65  # below it about a third of the words are wrong
+LEAST_CONFIDENCE = 0.65  # on real forms, a fifth of the words or more are wrong below this
 FEW_WORDS = 5  # fewer may be strokes in a picture, and are no cause by themselves
 
 

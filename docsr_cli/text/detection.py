@@ -11,6 +11,7 @@ from docsr_cli.text.models import load_detector, run
 
 STRIDE = 32  # the detector's input has sides that are multiples of this
 TILE_PX, HALO_PX = 1408, 48  # larger tiles take more memory; the halo holds a line of large print
+BLANK_LEVELS = 8  # paper whose neighbouring pixels differ by no more holds no print
 CORE_LIKELIHOOD, LINE_LIKELIHOOD = 0.3, 0.5  # PP-OCR's own thresholds, for a pixel and for a core's mean
 UNSHRINK = 1.6  # the detector marks only a line's core, which grows by this times its area over its perimeter
 SHORT = 2.5  # a core that is less long than this, for its thickness, shows no direction of its own
@@ -50,10 +51,18 @@ def map_cores(levels: Plane, workers: Workers) -> Plane:
     """For each pixel of a grey or RGB picture, the likelihood that it is in the core of a line."""
 
     def detect(tile: Tile) -> Plane:
-        part = levels[tile.outer]
-        rows, columns = part.shape[:2]
-        padded = cv2.copyMakeBorder(part, 0, -rows % STRIDE, 0, -columns % STRIDE, cv2.BORDER_REPLICATE)
-        return run(load_detector(), padded)[0]
+        part = np.ascontiguousarray(levels[tile.outer])
+        likelihood = np.zeros(part.shape[:2], np.float32)
+        edges = cv2.morphologyEx(part, cv2.MORPH_GRADIENT, np.ones((3, 3))) > BLANK_LEVELS
+        left, top, width, height = cv2.boundingRect(np.atleast_3d(edges).any(2).view(np.uint8))
+        if width:  # blank paper takes time, and much of it makes the detector overlook small print
+            window = np.s_[
+                max(top - HALO_PX, 0) : top + height + HALO_PX, max(left - HALO_PX, 0) : left + width + HALO_PX
+            ]
+            rows, columns = likelihood[window].shape
+            padded = cv2.copyMakeBorder(part[window], 0, -rows % STRIDE, 0, -columns % STRIDE, cv2.BORDER_REPLICATE)
+            likelihood[window] = run(load_detector(), padded)[0, :rows, :columns]
+        return likelihood
 
     return workers.assemble(detect, tiles(levels.shape, TILE_PX, HALO_PX), 1)
 

@@ -9,6 +9,7 @@ from docsr_cli.text.detection import Band
 
 PROSE_LENGTH = 7  # heights. Shorter lines are labels or cells, which belong with the others in their row
 COLUMN_LINES = 2  # of prose on each side make a gutter
+INSET_SHARE = 0.3  # of the lines beside it: a caption that the columns flow around. More is a column itself
 type Rows = list[list[int]]
 
 
@@ -17,18 +18,21 @@ def order_bands(bands: Sequence[Band], direction: Plane) -> list[Rows]:
     axes = np.array([direction, (-direction[1], direction[0])])
     ends = np.array([band.spine[[0, -1]] @ axes.T for band in bands]).reshape(-1, 2, 2)
     heights = np.array([band.height for band in bands])
-    inset = np.minimum(heights / 2, (ends[:, 1, 0] - ends[:, 0, 0]) / 3)  # a band is longer than its letters
-    left, right, middle = ends[:, 0, 0] + inset, ends[:, 1, 0] - inset, ends[:, :, 1].mean(1)
+    margin = np.minimum(heights / 2, (ends[:, 1, 0] - ends[:, 0, 0]) / 3)  # a band is longer than its letters
+    left, right, middle = ends[:, 0, 0] + margin, ends[:, 1, 0] - margin, ends[:, :, 1].mean(1)
     is_along = np.array([band.direction @ direction > 0.7 for band in bands], bool)
     is_prose = right - left > (PROSE_LENGTH - 1) * heights
+    beside = (abs(middle[:, None] - middle) < heights[:, None]) & is_prose
+    is_flanked = (beside & (right < left[:, None])).any(1) & (beside & (left > right[:, None])).any(1)
 
     def find_columns(members: Plane) -> list[Plane] | None:
-        """What lies above the best gutter, to its left, to its right, and below it."""
+        """What lies above the best gutter, to its left, to its right, inset between those, and below it."""
         best, parts = COLUMN_LINES - 1, None
         unit = np.median(heights[members]) / 4
         for gutter in np.unique(np.ceil(right[members[is_prose[members]]] / unit)) * unit:
             is_left, is_right = right[members] <= gutter, left[members] > gutter
-            crossings = np.r_[-1, np.flatnonzero(~is_left & ~is_right), len(members)]
+            is_across = ~is_left & ~is_right
+            crossings = np.r_[-1, np.flatnonzero(is_across & ~is_flanked[members]), len(members)]
             for gap in np.flatnonzero(np.diff(crossings) > 2 * best + 2):
                 run = np.arange(crossings[gap] + 1, crossings[gap + 1])
                 if not len(prose := members[run[is_prose[members[run]]]]):
@@ -37,8 +41,13 @@ def order_bands(bands: Sequence[Band], direction: Plane) -> list[Rows]:
                 run = run[abs(middle[members[run]] - middle[prose[[0, -1]]].mean()) < np.ptp(middle[prose]) / 2 + reach]
                 sides = members[run[is_left[run]]], members[run[is_right[run]]]
                 lines = min(is_prose[side].sum() for side in sides)
-                if lines > best and all(is_prose[side].mean() >= 0.5 for side in sides):
-                    best, parts = lines, [members[: run[0]], *sides, members[run[-1] + 1 :]]
+                inset = members[run[is_across[run]]]
+                if (
+                    lines > best
+                    and len(inset) <= INSET_SHARE * lines
+                    and all(is_prose[side].mean() >= 0.5 for side in sides)
+                ):
+                    best, parts = lines, [members[: run[0]], *sides, inset, members[run[-1] + 1 :]]
         return parts
 
     def continues(row: list[int], index: int) -> bool:

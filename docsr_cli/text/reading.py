@@ -13,7 +13,7 @@ from docsr_cli.text.detection import Band, map_cores, trace_bands
 from docsr_cli.text.languages import CJK, WORD_LISTS
 from docsr_cli.text.models import load_recogniser
 from docsr_cli.text.order import order_bands
-from docsr_cli.text.recognition import LineReader
+from docsr_cli.text.recognition import SURE_LINE, LineReader
 from docsr_cli.text.spelling import load_frequencies
 from docsr_cli.text.views import Source, view_page
 from docsr_cli.text.words import PageText, Word
@@ -23,8 +23,9 @@ USUAL_VIEW_PX = 1_300_000  # a larger one is reduced, as far as its print allows
 BAND_PX = 20  # the height that small print keeps in that; less loses lines, and more takes longer
 PROBE_PX = 256  # the side of the four squares in which a large scan's print is measured
 SAMPLE_LINES, SAMPLE_LENGTH = 3, 8  # so many lines tell which way is up, each by so many heights of its middle
-SURE_LINE = 0.9  # a line that is read less surely is tried the other way round too
+DOUBTFUL_LINE = 0.8  # a line that is read less surely is tried the other way round too
 LEAST_CONFIDENCE = 0.6  # below it a line is taken for a stain or a drawing, and left out
+SPARSEST = 0.9  # characters to a line's height, in the widest print
 PILE = 4  # so many lone marks, each under the last, may be a number stamped on its side
 
 
@@ -32,6 +33,12 @@ PILE = 4  # so many lone marks, each under the last, may be a number stamped on 
 class ReadBand:
     band: Band
     words: Sequence[Word]
+
+    @property
+    def confidence(self) -> float:
+        """The recogniser passes over letters that it does not know, so those that a line lacks count against it."""
+        letters = sum(len(word.text) for word in self.words)
+        return _count_sure(self.words) / max(letters, SPARSEST * (self.band.length / self.band.height - 1), 1)
 
 
 def read_text(sources: Sequence[Source], size: tuple[int, int], languages: Sequence[str], workers: Workers) -> PageText:
@@ -52,7 +59,7 @@ def read_text(sources: Sequence[Source], size: tuple[int, int], languages: Seque
     order = order_bands([line.band for line in read], direction)
     blocks = tuple(tuple(tuple(word for at in row for word in read[at].words) for row in rows) for rows in order)
     lengths = [line.band.length / line.band.height for line in lines]
-    shares = [np.mean([word.confidence for word in line.words] or 0) for line in lines]
+    shares = [line.confidence for line in lines]
     return PageText(blocks, round(float(np.average(shares, weights=lengths)), 3) if lines else None)
 
 
@@ -97,7 +104,7 @@ def _read_line(band: Band, direction: Plane, reader: LineReader) -> ReadBand:
     """A line that crosses the page's direction may run either way, or be one tall character."""
     tried = [(band, reading := reader.recognise(band))]
     is_across = abs(band.direction @ direction) < 0.7
-    if is_across or (reading.confidence < SURE_LINE and band.length > 2 * band.height):
+    if is_across or (reading.confidence < DOUBTFUL_LINE and band.length > 2 * band.height):
         tried.append((band.reverse(), reader.recognise(band.reverse())))
     if is_across and band.length < 3 * band.height:
         upright = Band(band.spine.mean(0) + np.outer([-0.5, 0.5], band.height * direction), band.length)

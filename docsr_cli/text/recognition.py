@@ -19,7 +19,8 @@ MOST_STEPS = 1000  # a longer line is squeezed; it is no print
 SHOWN_HEIGHT = 0.9  # of a band. Less makes the letters larger, which takes longer
 CROWDED = 0.55  # characters to a step, above which the recogniser starts to drop some
 LETTER_HEIGHT = 0.72  # of a band, from ascenders to descenders
-SURE_WORD = 0.8  # a line is read again if a word's probability is lower; higher takes longer
+SURE_LINE, SURE_WORD = 0.9, 0.93  # a line or a word that is less probable is read again; higher takes longer
+CONTEXT_STEPS = 3  # are read on each side of such a word
 
 
 @dataclass(frozen=True)
@@ -79,33 +80,47 @@ class LineReader:
     size: tuple[int, int]  # of the picture that the bands were found in
     frequencies: Sequence[Mapping[str, float]] = ()
 
-    def recognise(self, band: Band, source: int = 0, stretch: float = 1) -> Reading:
-        steps = stretch * band.length / (SHOWN_HEIGHT * band.height) * ROWS / STEP_PX
-        columns = STEP_PX * int(np.clip(round(steps), 4, MOST_STEPS))
+    def recognise(self, band: Band, source: int = 0, stretch: float = 1, wanted: Plane | None = None) -> Reading:
+        """Given which steps are `wanted`, it reads only those, side by side."""
+        count = int(
+            np.clip(round(stretch * band.length / (SHOWN_HEIGHT * band.height) * ROWS / STEP_PX), 4, MOST_STEPS)
+        )
+        along = (np.arange(count * STEP_PX) + 0.5) / (count * STEP_PX)
+        along = along if wanted is None else along[wanted.repeat(STEP_PX)]
         below = SHOWN_HEIGHT * ((np.arange(ROWS)[:, None] + 0.5) / ROWS - 0.5)
-        strip = self.sources[source].sample(band.locate((np.arange(columns) + 0.5) / columns, below) / self.size)
-        return Reading(run(self.recogniser.session, strip), self.recogniser.characters)
+        scores = run(self.recogniser.session, self.sources[source].sample(band.locate(along, below) / self.size))
+        if wanted is not None:
+            scores, read = np.zeros((count, scores.shape[1]), np.float32), scores
+            scores[wanted] = read
+        return Reading(scores, self.recogniser.characters)
 
     def read_words(self, band: Band, first: Reading) -> list[Word]:
         """Where the first reading leaves doubt, the scan has its say too: restoring helps some print, and not all."""
-        words = self._spell_words(band, first)
+        second, has_scan = None, len(self.sources) > 1
         stretch = max(len(first.steps) / len(first.scores) / CROWDED, 1) ** 2
-        is_sure = bool(words) and all(word.confidence > SURE_WORD for word in words)
-        if is_sure or (len(self.sources) == 1 and stretch == 1):
-            return words
-        second = self.recognise(band, -1, stretch)
-        return self._spell_words(band, *sorted((first, second), key=lambda reading: -reading.confidence))
-
-    def _spell_words(self, band: Band, reading: Reading, other: Reading | None = None) -> list[Word]:
-        words = []
-        for part, edges in reading.split():
-            spellings = reading.spell(*part)
-            if other:
-                spellings = combine_spellings(spellings, other.spell(*part))
-            text, confidence = choose_spelling(spellings, self.frequencies)
-            for piece in re.finditer(r"\S+", text):
-                left, right = np.interp(piece.span(), np.linspace(0, len(text), len(edges)), edges)
-                corners = band.locate(np.array([left, right, right, left]), LETTER_HEIGHT / 2 * np.r_[-1, -1, 1, 1])
-                places = tuple((x, y) for x, y in (corners / self.size).round(6).tolist())
-                words.append(Word(piece[0], round(confidence, 3), places))
-        return words
+        if first.confidence < SURE_LINE and (has_scan or stretch > 1):
+            first, second = sorted((first, self.recognise(band, -1, stretch)), key=lambda one: -one.confidence)
+        parts, edges = zip(*first.split(), strict=True)
+        spellings = [first.spell(*part) for part in parts]
+        chosen = [choose_spelling(own, self.frequencies) for own in spellings]
+        doubtful = [index for index, (_, confidence) in enumerate(chosen) if confidence < SURE_WORD]
+        if doubtful and has_scan and not second:
+            wanted = np.zeros(len(first.scores), bool)
+            for start, end in np.rint(len(wanted) * np.array(parts)[doubtful]).astype(int):
+                wanted[max(start - CONTEXT_STEPS, 0) : end + CONTEXT_STEPS] = True
+            second = self.recognise(band, -1, wanted=wanted)
+        for index in doubtful:
+            if second:
+                both = combine_spellings(spellings[index], second.spell(*parts[index]))
+                chosen[index] = choose_spelling(both, self.frequencies)
+        pieces = [
+            (piece[0], confidence, np.interp(piece.span(), np.linspace(0, len(text), len(own)), own))
+            for (text, confidence), own in zip(chosen, edges, strict=True)
+            for piece in re.finditer(r"\S+", text)
+        ]
+        along = np.array([ends for *_, ends in pieces]).reshape(-1, 2)[:, [0, 1, 1, 0]]
+        corners = band.locate(along, LETTER_HEIGHT / 2 * np.array([-1, -1, 1, 1])) / self.size
+        return [
+            Word(text, round(confidence, 3), tuple(map(tuple, own)))
+            for (text, confidence, _), own in zip(pieces, corners.round(6).tolist(), strict=True)
+        ]
