@@ -138,7 +138,7 @@ finishing = _bundle(
         metavar="a4|letter|WxH",
         help="The size of PDF pages that have no true resolution. WxH is in millimetres.",
     ),
-    click.option("--clean", is_flag=True, help="Whiten the paper; remove show-through, specks and dark borders."),
+    click.option("--clean", is_flag=True, help="Strong print on white: no shadows, show-through, specks or borders."),
     click.option("--quality", type=Count(1, 100, unit="%"), metavar="Q", help="JPEG quality, wherever it is written."),
     click.option("--compact", is_flag=True, help="A small PDF: sharp 1-bit letters over coarse paper and ink colour."),
     click.option(
