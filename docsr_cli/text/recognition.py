@@ -16,10 +16,10 @@ from docsr_cli.text.words import UNSPACED, WORD, Word
 
 ROWS, STEP_PX = 48, 8  # the recogniser takes a strip of this height, and scores its classes at steps of this width
 MOST_STEPS = 1000  # a longer line is squeezed; it is no print
-SHOWN_HEIGHT = 0.9  # of a band. Less makes the letters larger, which takes longer
-CROWDED = 0.55  # characters to a step, above which the recogniser starts to drop some
+SHOWN_HEIGHT = 0.9  # of a band, which leaves out some of the neighbouring lines
+CROWDED = 0.6  # characters to a step, above which the recogniser starts to drop some
 LETTER_HEIGHT = 0.72  # of a band, from ascenders to descenders
-SURE_LINE, SURE_WORD = 0.9, 0.93  # a line or a word that is less probable is read again; higher takes longer
+SURE_LINE, SURE_WORD = 0.9, 0.88  # a line or a word that is less probable is read again; higher takes longer
 CONTEXT_STEPS = 3  # are read on each side of such a word
 
 
@@ -82,9 +82,7 @@ class LineReader:
 
     def recognise(self, band: Band, source: int = 0, stretch: float = 1, wanted: Plane | None = None) -> Reading:
         """Given which steps are `wanted`, it reads only those, side by side."""
-        count = int(
-            np.clip(round(stretch * band.length / (SHOWN_HEIGHT * band.height) * ROWS / STEP_PX), 4, MOST_STEPS)
-        )
+        count = int(np.clip(round(stretch * band.length / band.height * ROWS / STEP_PX), 4, MOST_STEPS))
         along = (np.arange(count * STEP_PX) + 0.5) / (count * STEP_PX)
         along = along if wanted is None else along[wanted.repeat(STEP_PX)]
         below = SHOWN_HEIGHT * ((np.arange(ROWS)[:, None] + 0.5) / ROWS - 0.5)
