@@ -1,6 +1,7 @@
 """Times every path, as a whole process and through the Python API: `python -m tools.bench [WORD...]`.
 
-Words pick the cases whose names hold them. The baseline is one-thread Tesseract reading the result.
+Words pick the cases whose names hold them. The baseline is one-thread Tesseract reading the result, and for the
+whole job OCRmyPDF.
 """
 
 import os
@@ -10,8 +11,9 @@ import sys
 import tempfile
 import time
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
+from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
@@ -41,6 +43,7 @@ class Case:
     output: str = "out.png"
     call: Callable[[], object] | None = None
     read: bool = False  # whether to time Tesseract on the result
+    rival: list[str] | None = None  # a command that does the same job, to time as the baseline
 
 
 def frames_of(height: int, width: int, scale: int, count: int = 1) -> list[Plane]:
@@ -77,6 +80,17 @@ def of_file(name: str, path: str, output: str, options: str = "") -> Case:
     return Case(name, ["upscale-single", path, *options.split()], output)
 
 
+def whole_job() -> Case:
+    """Four pages of a book, 34 lines each, in colour at 100 dpi."""
+    sharp = np.pad(np.tile(sample("examples", "text")[35:775], (2, 1)), ((200, 240), (170, 190)), constant_values=255)
+    scans = degrade(sharp // 5 * 4 + 25, ScanModel(3, 0.4, 3), frames=4)
+    first, *others = (Image.fromarray((scan[..., None] * (1, 0.97, 0.88)).astype(np.uint8)) for scan in scans)
+    first.save("book.pdf", save_all=True, append_images=others, resolution=100, quality=75)
+    rival = [sys.executable, "-m", "ocrmypdf", "-q", "--oversample=300", "--output-type=pdf", "book.pdf", "rival.pdf"]
+    case = of_file("whole job, 4 pages", "book.pdf", "out.pdf", "--dpi=300 --compact --ocr=eng")
+    return replace(case, rival=rival if find_spec("ocrmypdf") else None)
+
+
 def cases() -> Iterator[Case]:
     page, sharp = frames_of(1200, 840, 2)[0], np.tile(sample("examples", "text")[:780], (3, 2))
     yield Case(
@@ -99,6 +113,7 @@ def cases() -> Iterator[Case]:
         yield of_file(f"page, .{suffix} to .png", saved(page, f"page.{suffix}"), "out.png")
     for options in ("--dpi=400", "--mode=bilevel", "--quality=60", "--compact", "--ocr=eng", "--report=report.html"):
         yield of_file(f"page, .pdf, {options}", "page.pdf", "out.pdf", options)
+    yield whole_job()
     for count in (10, 100):
         first, *others = (Image.fromarray(np.roll(page[:240, :160], number, 1)) for number in range(count))
         first.save(f"{count}.pdf", save_all=True, append_images=others, dpi=(150, 150))
@@ -134,6 +149,8 @@ def measure(case: Case) -> list[object]:
         ocr = ["tesseract", case.output, "-", "--dpi", "300", "--psm", "6"]
         baseline, _ = timed(partial(subprocess.check_output, ocr, env=os.environ | {"OMP_THREAD_LIMIT": "1"}))
         ratio = f"{seconds / baseline:.2f}"
+    if case.rival and shutil.which("tesseract"):
+        ratio = f"{seconds / timed(partial(subprocess.check_call, case.rival))[0]:.2f}"
     return [case.name, f"{seconds:.2f}", api, int(peak_kb) // 1024, ratio]
 
 
@@ -146,7 +163,9 @@ def main(words: list[str]) -> None:
     with tempfile.TemporaryDirectory() as scratch:
         os.chdir(scratch)
         chosen = (case for case in cases() if not words or any(word in case.name for word in words))
-        print_table(["case", "command, s", "API, s", "peak of a process, MB", "over Tesseract"], map(measure, chosen))
+        print_table(
+            ["case", "command, s", "API, s", "peak of a process, MB", "over the baseline"], map(measure, chosen)
+        )
 
 
 if __name__ == "__main__":

@@ -4,8 +4,11 @@ import math
 from dataclasses import replace
 from pathlib import Path
 
+import numpy as np
+
 from docsr_cli.batch.pipeline import Finishing
 from docsr_cli.batch.records import Record
+from docsr_cli.finish.resampling import eight_bit
 from docsr_cli.finish.transparency import on_white
 from docsr_cli.image.page import Page
 from docsr_cli.image.tiling import Workers
@@ -21,14 +24,15 @@ def read_words(page: Page, scan: Page, finishing: Finishing, workers: Workers) -
     """`page` is what was restored from `scan`, before any lossy step."""
     languages, (across, down) = split_languages(finishing.ocr or ""), page.dpi or (1, 1)
     width, height = page.size[0] * max(down / across, 1), page.size[1] * max(across / down, 1)  # in square pixels
+    pixels = eight_bit(on_white(page))
     if finishing.ocr_engine == "tesseract":
         from docsr_cli.text.tesseract import read_with_tesseract
 
-        return read_with_tesseract(on_white(page), (round(width), round(height)), languages)
+        return read_with_tesseract(pixels, (round(width), round(height)), languages)
     from docsr_cli.text.reading import read_text
 
-    is_restored = page.pixels is not scan.pixels and page.size != scan.size
-    sources = [Source(on_white(page)), *([Source(on_white(scan), page.transform)] if is_restored else [])]
+    coarse = Source(eight_bit(on_white(scan)), page.transform)
+    sources = [Source(pixels)] if np.array_equal(pixels, coarse.pixels) else [Source(pixels), coarse]
     zoom = min(math.sqrt(math.prod(scan.size) / math.prod(page.size)), 1)
     return read_text(sources, (max(round(zoom * width), 1), max(round(zoom * height), 1)), languages, workers)
 

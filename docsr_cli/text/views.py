@@ -16,7 +16,7 @@ ALIASING_PX = 1.6  # samples that are further apart would skip hairlines, so the
 
 @dataclass(frozen=True)
 class Source:
-    """Pixels that show the page, with the transform from places on them to places on the page."""
+    """Pixels of 8 or 16 bits that show the page, with the transform from places on them to places on the page."""
 
     pixels: Plane
     transform: Transform = Transform()
@@ -27,7 +27,7 @@ class Source:
         points = self.transform.backward(places).astype(np.float32).transpose(2, 0, 1) * size[:, None, None].astype("f")
         start = np.clip(points.min((1, 2)) - 3, 0, size - 1).astype(int)
         end = np.clip(points.max((1, 2)) + 4, start + 1, size).astype(int)
-        part = _without_bits(self.pixels[start[1] : end[1], start[0] : end[0]])
+        part = self.pixels[start[1] : end[1], start[0] : end[0]]
         step = np.linalg.norm(points[:, 1, 0] - points[:, 0, 0])
         shrink = max(step if step > ALIASING_PX else 1, max(part.shape) / REMAP_LIMIT)
         smaller = np.ceil((end - start) / shrink).astype(int)
@@ -40,11 +40,6 @@ class Source:
 
 
 def view_page(pixels: Plane, size: tuple[int, int]) -> Plane:
-    """Any page as grey or RGB levels of this width and height."""
-    pixels = np.ascontiguousarray(_without_bits(pixels))
+    """A page of 8 or 16 bits as grey or RGB levels of this width and height."""
     shrinks = math.prod(size) < math.prod(pixels.shape[:2])
     return without_inks(to_levels(resize(pixels, size[::-1], cv2.INTER_AREA if shrinks else cv2.INTER_CUBIC)))
-
-
-def _without_bits(pixels: Plane) -> Plane:
-    return pixels * np.uint8(255) if pixels.dtype == bool else pixels

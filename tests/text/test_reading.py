@@ -3,6 +3,7 @@
 import re
 
 import numpy as np
+import pypdfium2
 import pytest
 from matplotlib import font_manager
 from PIL import Image, ImageDraw, ImageFilter, ImageFont
@@ -65,12 +66,33 @@ def test_a_number_stamped_on_its_side_is_read():
     assert str(read(page, "eng")).replace(" ", "").split()[-1] == "83635935"
 
 
-@pytest.mark.parametrize(
-    "convert",
-    [lambda grey: grey > 128, lambda grey: grey * np.uint16(257), lambda grey: np.dstack([0 * grey] * 3 + [~grey])],
-)
-def test_every_kind_of_pixels_is_read(convert):
-    assert str(read(convert(np.asarray(draw(["Total 4,180.25"], (200, 60)))), "eng")) == "Total 4,180.25\n"
+@pytest.mark.parametrize("mode", ["1", "I;16", "CMYK", "LA"])
+def test_every_kind_of_page_is_read_with_pixels_that_are_not_square(fast, here, mode):
+    grey = draw(["Total 4,180.25"], (400, 120), 40).resize((400, 60))
+    page = Image.fromarray(np.asarray(grey) * np.uint16(257)) if mode == "I;16" else grey.convert(mode, dither=0)
+    page.save("a.tif", dpi=(200, 100))
+    fast("a.tif -o b.tif --dpi 100 --ocr eng --text txt")
+    assert (here / "b.txt").read_text() == "Total 4,180.25\n"
+
+
+@pytest.mark.parametrize("suffix", ["png", "pdf"])
+def test_words_lie_on_a_straightened_page(fast, here, suffix):
+    prose = [
+        "The harbour office opens at seven",
+        "and closes when the last boat is in.",
+        "Tickets for the island cost twelve",
+    ]
+    draw(prose * 2, (340, 190), 16).rotate(95, Image.BICUBIC, True, fillcolor=235).save(f"a.{suffix}", dpi=(100, 100))
+    fast(f"a.{suffix} -o b.pdf --scale 2 --straighten --ocr eng")
+    page = pypdfium2.PdfDocument("b.pdf")[0]
+    text, ink = page.get_textpage(), np.asarray(page.render(2).to_pil().convert("L")) < 128
+    assert text.get_text_range().split() == " ".join(prose * 2).split()
+    covered, to_pixels = np.zeros_like(ink), page.render(2).get_posconv(page).to_bitmap
+    for left, bottom, right, top in map(text.get_charbox, range(text.count_chars())):
+        (x, far_x), (y, far_y) = np.sort([to_pixels(left, bottom), to_pixels(right, top)], 0).T
+        covered[y : far_y + 1, x : far_x + 1] = True
+    assert covered[ink].mean() > 0.95
+    assert covered.mean() < 0.5
 
 
 @pytest.mark.parametrize("size", [(1, 1), (900, 2), (80, 80)])
