@@ -133,3 +133,12 @@ def looks_like():
 @pytest.fixture(scope="session")
 def text_db():
     return build_db([sample("text", "examples")], scale=3, blur=0.4, noise=4)
+
+
+def pytest_configure(config):
+    config.addinivalue_line("markers", "posix: needs links, signals, modes or file names that Windows lacks")
+
+
+def pytest_runtest_setup(item):
+    if sys.platform == "win32" and item.get_closest_marker("posix"):
+        pytest.skip("it needs POSIX")

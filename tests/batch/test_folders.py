@@ -16,7 +16,7 @@ from docsr_cli.files.stamp import Stamp
 
 
 def tree(folder):
-    return sorted(str(path.relative_to(folder)) for path in Path(folder).rglob("*") if not path.is_dir())
+    return sorted(path.relative_to(folder).as_posix() for path in Path(folder).rglob("*") if not path.is_dir())
 
 
 def statuses(result):
@@ -31,6 +31,7 @@ def scans(here, printed):
     return here / "scans"
 
 
+@pytest.mark.posix
 def test_a_tree_is_mirrored(scans, fast, printed):
     odd = os.fsdecode(b"-\xff\n\x1b[2J <b>.png")
     for name in ("c.bmp", "d.v1.pgm", ".hidden.png", odd, "x" * 251 + ".png"):
@@ -44,6 +45,7 @@ def test_a_tree_is_mirrored(scans, fast, printed):
     assert tree("scans/sharp") == [odd, "a.png", "box/b.TIF", "c.png", "d.v1.png", "x" * 251 + ".png"]
 
 
+@pytest.mark.posix
 def test_one_bad_file_fails_alone(scans, fast):
     (scans / "empty.png").touch()
     (scans / "gone.png").symlink_to("nowhere")
@@ -59,6 +61,7 @@ def test_two_inputs_for_one_output_stop_the_run(scans, fast, printed):
     assert "a.bmp" in message and "a.png" in message and not Path("out").exists()
 
 
+@pytest.mark.posix
 @pytest.mark.parametrize(
     "line",
     [
@@ -134,7 +137,8 @@ def test_a_full_disk_leaves_the_old_output_and_no_litter(here, scans, fast, monk
     fast("scans/a.png -o out/")
     before = (here / "out/a.png").read_bytes()
     monkeypatch.setattr(page, "encode", fill_up)
-    assert "out/a.png: No space left on device; free" in fast("scans/a.png -o out --scale 3", code=1).stderr
+    message = fast("scans/a.png -o out --scale 3", code=1).stderr
+    assert f"{Path('out/a.png')}: No space left on device; free" in message
     assert tree("out") == ["a.png"] and (here / "out/a.png").read_bytes() == before
 
 

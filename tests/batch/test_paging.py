@@ -71,7 +71,7 @@ def test_join_goes_in_natural_order(book, fast, suffix, monkeypatch):
     sources = [("in/1.png", 1), ("in/2.pdf", 1), ("in/2.pdf", 2), ("in/3.pdf", 1), ("in/10.tif", 1), ("in/10.tif", 2)]
     for inputs, status in (("in", "done"), ("in/1.png in/10.tif in/2.pdf in/3.pdf", "skipped")):
         result = fast(f"{inputs} -o out.{suffix} --join --report report.html")
-        assert lines(result, "input", "page", "status") == [(*source, status) for source in sources]
+        assert lines(result, "input", "page", "status") == [(str(Path(name)), page, status) for name, page in sources]
     assert pages_in(f"out.{suffix}") == [1, 2, 3, 4, 5, 6]
 
 
@@ -88,7 +88,7 @@ def test_join_keeps_what_else_is_on_a_pdfs_pages(book, fast):
 def test_join_writes_nothing_if_a_page_would_be_missing(here, book, fast):
     book("in/1.png", 1)
     Path("in/2.png").write_bytes(Path("in/1.png").read_bytes()[:200])
-    assert "in/2.png" in fast("in -o out.pdf --join", code=1).stderr
+    assert str(Path("in/2.png")) in fast("in -o out.pdf --join", code=1).stderr
     assert [path.name for path in here.iterdir() if path.suffix != ".pages"] == ["in"]
 
 
@@ -111,7 +111,7 @@ def test_split_numbers_the_files_by_page(book, docsr, fast, source, options, wri
     result = fast(f"book.{source} {options} --split --pages 2-3")
     assert lines(result, "page", "status") == [(2, "skipped"), (3, "done")]
     assert docsr(f"upscale-single book.{source} {options} --split --pages 3 --method fast").stdout.startswith(
-        f"out/book-0003.{written}: skipped"
+        f"out{os.sep}book-0003.{written}: skipped"
     )
     found = {path.name: pages_in(path) for path in Path("out").iterdir()}
     assert found == {f"book-0002.{written}": [2], f"book-0003.{written}": [3]}
@@ -132,8 +132,9 @@ def test_a_dry_run_tells_what_the_run_does(here, book, docsr, fast):
     dry = fast("in -o out --dry-run --report new/report.html", code=1)
     text = docsr("upscale-single in -o out --method fast --dry-run", code=1)
     assert {path: path.stat().st_mtime for path in here.rglob("*")} == before
-    assert "out/a.tif, page 2: from in/a.tif, scale 2, 84 x 80 pixels" in text.stdout
-    assert "out/b.png: would be skipped: it is up to date" in text.stdout and "out/c.png: would fail" in text.stdout
+    listed = text.stdout.replace(os.sep, "/")
+    assert "out/a.tif, page 2: from in/a.tif, scale 2, 84 x 80 pixels" in listed
+    assert "out/b.png: would be skipped: it is up to date" in listed and "out/c.png: would fail" in listed
     assert "2 planned, 1 skipped, 2 failed; it would take about" in text.stderr
     real = fast("in -o out", code=1)
     assert lines(dry, "input", "output", "page") == lines(real, "input", "output", "page")

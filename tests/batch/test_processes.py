@@ -7,7 +7,6 @@ import signal
 import socket
 import subprocess
 import sys
-import termios
 import threading
 from contextlib import ExitStack, closing
 from pathlib import Path
@@ -52,7 +51,12 @@ def start(archive):
 
         def popen(*arguments):
             process = subprocess.Popen(
-                arguments, cwd=archive, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True, process_group=0
+                arguments,
+                cwd=archive,
+                stdout=subprocess.PIPE,
+                stderr=subprocess.PIPE,
+                text=True,
+                start_new_session=True,
             )
             stack.enter_context(process)
             stack.callback(process.kill)
@@ -65,7 +69,7 @@ class Crash:
     """Ends the worker that unpickles it."""
 
     def __reduce__(self):
-        return signal.raise_signal, (signal.SIGKILL,)
+        return os._exit, (9,)
 
 
 def test_a_task_that_kills_its_worker_fails_alone():
@@ -98,6 +102,7 @@ def test_a_killed_run_resumes_to_the_same_files(archive, command, start, wait_un
     assert contents(archive / "killed") == contents(archive / "expected")
 
 
+@pytest.mark.posix
 def test_ctrl_c_leaves_only_whole_files(archive, command, start, wait_until):
     run = start(*command, *FAST, "scans", "-o", "stopped", "--jobs", "2")
     wait_until(lambda: list(archive.glob("stopped/.docsr-*")))
@@ -107,6 +112,7 @@ def test_ctrl_c_leaves_only_whole_files(archive, command, start, wait_until):
     assert left.items() < contents(archive / "expected").items()
 
 
+@pytest.mark.posix
 def test_workers_are_not_held_to_a_low_limit_on_open_files(archive, command, start):
     run = start(
         "sh", "-c", 'ulimit -Sn 20 && exec "$@"', "sh", *command, *FAST, "scans/5-book.tif", "-o", "few/", "-j2"
@@ -162,7 +168,10 @@ def test_the_parent_process_imports_nothing_heavy():
     assert subprocess.run([sys.executable, "-c", check], capture_output=True, text=True, check=True).stdout == "\n"
 
 
+@pytest.mark.posix
 def test_a_terminal_gets_a_bar(archive, command):
+    import termios
+
     ours, theirs = os.openpty()
     termios.tcsetwinsize(theirs, (24, 80))
     subprocess.run(

@@ -4,7 +4,6 @@ import os
 import pickle
 import signal
 import subprocess
-import sys
 from dataclasses import replace
 from pathlib import Path
 
@@ -69,6 +68,7 @@ def test_another_run_in_the_folder_leaves_them(book, begun, fast, printed):
     assert begun[4:] == [3, 4]
 
 
+@pytest.mark.posix
 def test_a_link_in_the_folders_place_is_not_followed(here, book, begun, fast):
     book("tif")
     fast("book.tif -o out/", code=130)
@@ -93,13 +93,13 @@ def test_a_saved_page_that_is_not_sound_is_made_again(here, book, begun, fast, c
     assert begun[3:] == [1, 3, 4] and not Path("planted").exists()
 
 
-@pytest.mark.parametrize("how", [signal.SIGKILL, signal.SIGINT])
+@pytest.mark.parametrize("how", ["kill", pytest.param("interrupt", marks=pytest.mark.posix)])
 def test_a_real_stop_resumes_to_the_same_file(here, book, command, fast, how):
     book("tif", pages=24)
     line = [*command, "upscale-single", "book.tif", "-o", "out/", "--method", "fast", "--jobs", "1"]
     with subprocess.Popen(line, stderr=subprocess.PIPE, text=True) as run:
         assert "1/24 pages" in run.stderr.readline()
-        run.send_signal(how)
+        run.kill() if how == "kill" else run.send_signal(signal.SIGINT)
         assert "Traceback" not in run.stderr.read()
     assert "going on after" in fast("book.tif -o out/").stderr and left() == ["book.tif"]
     fast("book.tif -o whole/")
@@ -119,6 +119,7 @@ def test_a_waiting_page_that_is_not_as_it_was_saved_is_made_again(here, book, be
     assert begun[3:] == [1, 3, 4]
 
 
+@pytest.mark.posix
 @pytest.mark.parametrize("planted", ["3/page", "3/result", "3", "0/page", "."])
 def test_nothing_is_written_through_a_link_among_the_waiting_pages(here, book, begun, fast, planted):
     book("tif")
@@ -135,7 +136,7 @@ def test_nothing_is_written_through_a_link_among_the_waiting_pages(here, book, b
     assert left() == ["book.tif"]
 
 
-@pytest.mark.skipif(sys.platform == "win32", reason="Windows has no owner's number")
+@pytest.mark.posix
 def test_another_users_waiting_pages_are_not_used(book, begun, fast, monkeypatch):
     book("tif")
     fast("book.tif -o out/", code=130)

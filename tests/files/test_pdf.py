@@ -341,7 +341,7 @@ def test_a_page_that_has_lost_its_scan_is_not_taken_for_blank(pdf, fast, printed
 
 def test_trailing_zeros_and_a_name_that_is_not_utf_8(pdf, fast, printed):
     add_page(pdf, FULL_PAGE, Scan=add_image(pdf, printed().tobytes()))
-    file, name = io.BytesIO(), os.fsdecode(b"caf\xe9")
+    file, name = io.BytesIO(), "caf\udce9" if os.name == "posix" else "café"
     pdf.save(file)
     Path(f"{name}.pdf").write_bytes(file.getvalue() + bytes(200_000))
     fast(f"{name}.pdf -o {name}/")
@@ -459,6 +459,7 @@ def test_every_page_goes_to_a_tiff_with_a_note_for_lost_text(pdf, fast, printed)
     ]
 
 
+@pytest.mark.posix
 def test_images_become_pages_of_their_own_size(here, fast, printed, coloured, looks_like):
     pages = [printed().point(lambda level: 255 * (level > 128)).convert("1"), coloured]
     pages[0].save('fax "é".tif', save_all=True, append_images=pages[1:], dpi=(72, 36))
