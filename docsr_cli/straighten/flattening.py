@@ -12,6 +12,7 @@ from docsr_cli.straighten.view import View
 from docsr_cli.straighten.warp import Warp
 
 COARSE, FINE = 6, 12  # control points a side; more follow sharper folds, at the sixth power of the cost
+MARGIN = 0.03  # of the sheet, kept beyond where the network ends it if no edge shows there
 INSET = 0.002  # of the sheet, trimmed from each edge so that no desk shows
 
 
@@ -21,14 +22,17 @@ class Flattening:
     lines: list[Curve]  # of the print, as it was last traced
 
 
-def flatten(view: View, outline: Outline, turn: Warp, lines: list[Curve], letter_px: float) -> Flattening:
+def flatten(
+    view: View, outline: Outline, turn: Warp, lines: list[Curve], letter_px: float, *, follows_edges: bool = True
+) -> Flattening:
     """From the sheet's outline, and the `lines` that were traced on the page after `turn` alone."""
     corners, sides = _in_line_with(outline, turn)
+    sides = [side if follows_edges else None for side in sides]
     edges = [side for side in sides if side]
     surface = Surface.through(corners, view.shape, COARSE)
     if len(edges) == len(sides):
         surface = fit_surface(surface, edges, steps=5, stiffness=3)
-    else:
+    elif edges or lines:
         surface = fit_surface(surface, edges + lines, steps=7, stiffness=3)
     for count, steps in ((COARSE + 2, 4), (FINE, 4)):
         surface = surface.over(*_bounds(surface, sides, outline.rim), count)
@@ -50,8 +54,9 @@ def _in_line_with(outline: Outline, turn: Warp) -> tuple[Plane, list[Curve | Non
 
 
 def _bounds(surface: Surface, sides: list[Curve | None], rim: Plane) -> tuple[Plane, Plane]:
-    """The sheet's least and greatest flat places. Where it leaves the frame, all that shows is taken."""
-    flat = surface.to_flat(rim).clip(-1, 2)
+    """The sheet's least and greatest flat places. Where it has no clear edge, all that may be paper is taken."""
+    wider = (rim.mean(0) + (rim - rim.mean(0)) * (1 + 2 * MARGIN)).clip(0, np.subtract(surface.shape[::-1], 1))
+    flat = surface.to_flat(wider).clip(-1, 2)
     bounds = [flat[:, 1].min(), flat[:, 0].max(), flat[:, 1].max(), flat[:, 0].min()]
     for k, (side, inwards) in enumerate(zip(sides, (1, -1, -1, 1), strict=True)):
         if side:

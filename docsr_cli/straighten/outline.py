@@ -16,13 +16,15 @@ EDGE_ERROR = 0.001  # how far a clear edge is from a straight line on the flat s
 STEP_PX, STEEPEST_PX = 4, 3  # an edge is followed in such steps, and may move aside so much in each
 TURN_COST = 0.12  # against an edge's score of about 1 a step; less follows the desk's grain, more cuts corners
 FAINT_EDGE = 0.01  # a change of brightness from pixel to pixel that is about as likely to be grain
+MOST_DOUBT = 0.45  # from 0 to 2: an edge that is fainter, or of which the network is less sure, is not used
+SHORTEST_RUN = 0.1  # of a side: a shorter clear stretch may be a rule or a shadow
 POINTS = 36  # along a side
 
 
 @dataclass(frozen=True)
 class Outline:
     corners: Plane  # of a quadrilateral around the sheet's visible part, clockwise from the top left
-    sides: tuple[Curve | None, ...]  # top, right, bottom and left; None for one that is out of the frame
+    sides: tuple[Curve | None, ...]  # top, right, bottom and left; None for one that is out of the frame, or unclear
     rim: Plane  # points around the visible part, by the network
     cover: float  # the share of the image that it fills
 
@@ -65,12 +67,13 @@ def _trace_side(log_colour: Plane, likely: Plane, start: Plane, end: Plane, size
     expected = cv2.GaussianBlur(falls.clip(0) * in_frame, (0, 0), slack_px, sigmaY=2) * (3 * slack_px)
     path = _best_path(expected.clip(0, 0.7) * (0.3 + np.log1p(contrast / FAINT_EDGE)))
     at = np.arange(len(path)), path
-    is_seen = (expected[at] > 0.25) & in_frame[at]
     points = np.c_[tuple(smooth(places[at][None, :, k], 1)[0] for k in range(2))]
     inner, outer = (likely_band[at[0], (path + round(way * slack_px)).clip(0, len(offsets) - 1)] for way in (-2, 2))
     doubt = np.exp(-smooth(contrast[at][None], 2)[0] / FAINT_EDGE) + (1 - inner + outer) ** 2
     error_px = size_px * (EDGE_ERROR + SLACK * doubt)
-    seen = np.flatnonzero(is_seen)[4:-4]
+    is_seen = ((expected[at] > 0.25) & in_frame[at] & (doubt < MOST_DOUBT)).view(np.uint8)
+    run = np.ones((2 * round(SHORTEST_RUN * len(path) / 2) + 1, 1), np.uint8)
+    seen = np.flatnonzero(cv2.morphologyEx(is_seen, cv2.MORPH_OPEN, run))[3:-3]
     if len(seen) < 0.2 * len(path):
         return None
     chosen = seen[:: max(len(path) // POINTS, 1)]

@@ -5,10 +5,12 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
-from docsr_cli.image.grid import WHITE, Plane, resize, smooth
-from docsr_cli.network.lettering import Lettering, survey_lettering
+from docsr_cli.image.colour import luminance
+from docsr_cli.image.grid import WHITE, resize, smooth
+from docsr_cli.network.lettering import survey_lettering
 from docsr_cli.network.scene import to_log
 from docsr_cli.straighten.curves import Curve, crookedness, move_curves
+from docsr_cli.straighten.direction import find_turns
 from docsr_cli.straighten.flattening import flatten
 from docsr_cli.straighten.outline import Outline, find_outline
 from docsr_cli.straighten.skew import estimate_skew
@@ -17,7 +19,7 @@ from docsr_cli.straighten.warp import Warp
 
 STRAIGHT_DEGREES = 0.15  # less skew than this is not worth a resampling
 PROMINENT = 1.6  # times a usual angle's score: below it nothing on the page runs one way
-SURE_TURN = 2.5  # standard errors by which a turn must win the print's vote
+SQUEEZED = 0.2  # of its usual area in the image: a part of the sheet that has less was fitted to a false edge
 USUAL_LETTER = 1 / 180  # of the page's longer side, where the print does not say
 CROOKED = 1.0  # errors of tracing by which lines must stray before they alone call for flattening
 STRAIGHTER = 0.5  # and the share of that which flattening may then leave
@@ -25,7 +27,8 @@ UNLIKE = 0.1  # a difference of brightness, as a share, that is more than paper'
 BENT = 0.005  # of a sheet's size: how far a scan's edges may be from a rectangle's
 FILLS_SCAN = 0.7  # of the image: a straight sheet that covers more is not cut from its border
 WIDEST = 0.25  # of the sheet: print so far beyond its edge is taken in, and print further off forbids cutting
-GRAIN = 10  # grey levels by which a desk's own pattern varies, and which print exceeds
+GRAIN = 16  # grey levels by which a desk's own pattern varies, and which print exceeds
+SURE_PRINT = 7.5  # the lettering network's logit: a line of print exceeds it, and a desk's pattern hardly ever
 MARK = 0.08  # of the paper's brightness: a corner that differs by less is blank, and may be turned out of the frame
 
 
@@ -45,12 +48,14 @@ def plan_straightening(view: View, *, is_scan: bool = False, why_not_flatten: st
     lettering, outline = view.lettering(turn), find_outline(view.log_colour, view.scene.sheet)
     if lettering.letter_px is None and not (outline and all(outline.sides)):
         return Straightening(as_it_is, ("it is not straightened: it shows no print and no sheet",))
-    plan = Straightening(turn)
-    if outline:
-        letter_px = lettering.letter_px or USUAL_LETTER * max(view.shape)
-        flat = _flatten_checked(view, outline, turn, letter_px, is_scan)
-        plan = _only_turned(turn, why_not_flatten) if why_not_flatten and flat.is_cut else flat
-    turns = _quarter_turns(view.lettering(plan.warp) if plan.warp.surface else lettering)
+    letter_px = lettering.letter_px or USUAL_LETTER * max(view.shape)
+    lines = view.trace(turn, letter_px)
+    if is_askew and _crookedness(lines, turn) > max(_crookedness(lines, as_it_is), CROOKED / 2):
+        turn = as_it_is
+    plan = _flatten_checked(view, outline, turn, lines, letter_px, is_scan) if outline else Straightening(turn)
+    if why_not_flatten and plan.is_cut:
+        plan = _only_turned(turn, why_not_flatten)
+    turns = find_turns(view, plan.warp, view.lettering(plan.warp) if plan.warp.surface else lettering)
     notes = ("its print does not show which way is up",) if turns is None else ()
     return Straightening(plan.warp.turned(90 * (turns or 0)), plan.notes + notes, plan.is_cut)
 
@@ -59,25 +64,35 @@ def _only_turned(turn: Warp, cause: str) -> Straightening:
     return Straightening(turn, (f"it is not flattened: {cause}",))
 
 
-def _flatten_checked(view: View, outline: Outline, turn: Warp, letter_px: float, is_scan: bool) -> Straightening:
-    lines, edges = view.trace(turn, letter_px), [side for side in outline.sides if side]
-    before, is_on_desk = _crookedness(lines, turn), _has_surroundings(view)
-    is_whole = len(edges) == 4 and (is_on_desk or _has_uneven_light(view))
-    if before < CROOKED and not (is_whole and _is_bent(edges, outline)):
+def _flatten_checked(
+    view: View, outline: Outline, turn: Warp, lines: list[Curve], letter_px: float, is_scan: bool
+) -> Straightening:
+    edges, is_on_desk, is_lit = (
+        [side for side in outline.sides if side],
+        _has_surroundings(view),
+        _has_uneven_light(view),
+    )
+    is_whole = len(edges) == 4 and (is_on_desk or is_lit)
+    is_sheet = is_whole or (len(edges) > 1 and is_on_desk and is_lit and not is_scan)
+    if _crookedness(lines, turn) < CROOKED and not (is_whole and _is_bent(edges, outline)):
         is_in_frame = outline.cover > FILLS_SCAN and turn.quarter_turns is not None
-        if is_scan or is_in_frame or not (is_whole and is_on_desk):
+        if is_scan or is_in_frame or not (is_sheet and is_on_desk):
             return Straightening(turn)
-        rim = turn.from_image(np.concatenate([edge.points for edge in edges]))
-        return _keeping_print(view, turn.cut(rim.min(0), rim.max(0)), turn)
-    flat = flatten(view, outline, turn, lines, letter_px)
-    before, after = (_crookedness(lines + flat.lines, warp) for warp in (turn, flat.warp))
-    if not is_whole and after > min(STRAIGHTER * before, CROOKED):  # handwriting wanders on flat paper too
-        return _only_turned(turn, "its shape is not clear") if is_on_desk and not is_scan else Straightening(turn)
-    if after > max(before, CROOKED / 2):
-        return _only_turned(turn, "its lines would be less straight")
-    if not _is_paper(flat.warp):
-        return _only_turned(turn, "its shape is not clear")
-    return _keeping_print(view, flat.warp, turn)
+        if not is_lit:
+            rim = turn.from_image(np.concatenate([edge.points for edge in edges]))
+            return _keeping_print(view, turn.cut(rim.min(0), rim.max(0)), turn)
+    for follows_edges in (True, False) if edges else (True,):  # a book's edges may be those of other leaves
+        flat = flatten(view, outline, turn, lines, letter_px, follows_edges=follows_edges)
+        before, after = (_crookedness(lines + flat.lines, warp) for warp in (turn, flat.warp))
+        # By its lines alone a page must gain much, since handwriting wanders on flat paper too.
+        most = max(before, CROOKED / 2) if is_sheet and follows_edges else min(STRAIGHTER * before, CROOKED)
+        if after > most:
+            break
+        if _is_paper(flat.warp):
+            return _keeping_print(view, flat.warp, turn)
+    if is_whole or (is_on_desk and not is_scan):
+        return _only_turned(turn, "no shape was found that makes its lines straighter")
+    return Straightening(turn)
 
 
 def _has_surroundings(view: View) -> bool:
@@ -109,23 +124,20 @@ def _is_paper(warp: Warp) -> bool:
     """Whether no part is folded over, or squeezed far more than a camera's slant would."""
     mesh = warp.to_image(np.stack(np.meshgrid(*[np.linspace(0, 1, 17)] * 2), -1)) @ (1, 1j)
     areas = (np.diff(mesh, axis=1)[1:].conj() * np.diff(mesh, axis=0)[:, 1:]).imag
-    return bool(areas.min() > 0.05 * np.median(areas) > 0)
+    return bool(areas.min() > SQUEEZED * np.median(areas) > 0)
 
 
 def _keeping_print(view: View, warp: Warp, turn: Warp) -> Straightening:
-    """The cut, widened to take in any print that lies outside it."""
+    """The cut, widened to take in any print that shows when the sheet is made blank."""
     along = np.linspace(0, 1, 24)
     rim = np.r_[np.c_[along, 0 * along], np.c_[0 * along + 1, along]]
     polygon = np.rint(warp.to_image(np.r_[rim, 1 - rim])).astype(np.int32)
-    outside = np.pad(np.ones(np.maximum(np.subtract(view.shape, 4), 0), np.uint8), 2)
-    cv2.polylines(cv2.fillPoly(outside, [polygon], 0), [polygon], True, 0, 7)
-    grey = turn.resample(view.grey)
-    marks: Plane = cv2.absdiff(grey, cv2.medianBlur(grey, 15))
-    for line in ((1, 21), (21, 1)):  # edges, rules and the joints of boards are no print
-        marks -= cv2.morphologyEx(marks, cv2.MORPH_OPEN, np.ones(line, np.uint8))
-    marks = np.maximum(marks, GRAIN) - GRAIN
-    found = survey_lettering(~(marks * turn.resample(outside, how=cv2.INTER_NEAREST)))
-    if not (is_print := found.sureness > 3).any():
+    blank = resize(luminance(view.scene.light), view.shape, cv2.INTER_LINEAR).astype(np.uint8)
+    grey = turn.resample(np.where(cv2.fillPoly(np.zeros_like(blank), [polygon], 1), blank, view.grey))
+    found, marks = survey_lettering(grey), cv2.absdiff(grey, cv2.medianBlur(grey, 15))
+    squares = zip(found.centres, found.sides.astype(int), strict=True)
+    inked = np.array([np.count_nonzero(cv2.getRectSubPix(marks, (side, side), at) > GRAIN) for at, side in squares])
+    if not (is_print := (found.sureness > SURE_PRINT) & (inked > found.heights**2)).any():
         return Straightening(warp, is_cut=True)
     reach = found.sides[is_print, None, None] / 2 * np.array([(-1, -1), (1, -1), (1, 1), (-1, 1)])
     places = warp.from_image(turn.to_image((found.centres[is_print, None] + reach).reshape(-1, 2) / turn.size))
@@ -144,14 +156,3 @@ def _keeping_marks(view: View, turn: Warp) -> Warp:
     places = turn.from_image(cv2.convexHull(np.c_[x, y].astype(np.int32))[:, 0].astype(float))
     margin = 4 / np.array(turn.size)
     return turn.cut(np.minimum(places.min(0) - margin, 0), np.maximum(places.max(0) + margin, 1))
-
-
-def _quarter_turns(lettering: Lettering) -> int | None:
-    """Those that make the print upright; None if it leaves that in doubt."""
-    if lettering.letter_px is None:
-        return None
-    votes = np.maximum(lettering.vote_turns(), -4)
-    best = int(votes.sum(0).argmax())
-    leads = votes[:, [best]] - np.delete(votes, best, 1)
-    is_sure = (leads.sum(0) > SURE_TURN * np.sqrt(leads.var(0) * len(leads) + 1)).all()
-    return best if is_sure or best == 0 else None
