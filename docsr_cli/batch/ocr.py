@@ -17,13 +17,15 @@ from docsr_cli.text.views import Source
 from docsr_cli.text.words import PageText
 
 LEAST_CONFIDENCE = 0.65  # on real forms, a fifth of the words or more are wrong below this
+MOST_STRETCH = 4  # no fax's pixels are further from square, and a false resolution must not take all the memory
 FEW_WORDS = 5  # fewer may be strokes in a picture, and are no cause by themselves
 
 
 def read_words(page: Page, scan: Page, finishing: Finishing, workers: Workers) -> PageText:
     """`page` is what was restored from `scan`, before any lossy step."""
     languages, (across, down) = split_languages(finishing.ocr or ""), page.dpi or (1, 1)
-    width, height = page.size[0] * max(down / across, 1), page.size[1] * max(across / down, 1)  # in square pixels
+    tall = min(max(across / down, 1 / MOST_STRETCH), MOST_STRETCH)
+    width, height = page.size[0] * max(1 / tall, 1), page.size[1] * max(tall, 1)  # in square pixels
     pixels = eight_bit(on_white(page))
     if finishing.ocr_engine == "tesseract":
         from docsr_cli.text.tesseract import read_with_tesseract
