@@ -174,6 +174,12 @@ def test_old_text_stays_with_a_note_unless_it_is_redone(ocr, reads, old):
     assert by_pdfium(0) == by_pdfium(1) == ["new"]
 
 
+def test_redone_text_takes_its_font_along_so_that_the_file_can_be_pdfa(ocr):
+    write_scan({"after": "BT 3 Tr /F 9 Tf 70 122 Td (0ld) Tj ET"})
+    ocr("a.pdf -o b.pdf --redo-ocr --pdfa")
+    assert verdict("2b") == ("2B", "pass")
+
+
 @pytest.mark.parametrize("options", ["", "--compact"])
 def test_pdfa_is_valid_and_the_same_each_time(ocr, here, printed, options):
     printed(WIDTH, HEIGHT).convert("RGB").save("a.jpg", dpi=(100, 100))

@@ -23,6 +23,9 @@ def make_pdfa(pdf: pikepdf.Pdf) -> tuple[SaveOptions, list[str]]:
     """Returns how the file has to be saved, and notes on what it has lost."""
     from pikepdf import pdfa
 
+    for page in pdf.pages:
+        if "/Thumb" in page.obj:  # the checker does not know thumbnails, and viewers draw their own
+            del page.obj["/Thumb"]
     intents = map(entries_of, items_of(pdf.Root.get("/OutputIntents")))
     has_intent = any(intent.get("/S") == Name.GTS_PDFA1 for intent in intents)
     changes = pdfa.prepare(pdf, FLAVOUR, output_intent=None if has_intent else "sRGB")

@@ -41,6 +41,7 @@ class State:
     clip: Rectangle  # its bounds, in the page's own space
     is_plain: bool = True  # the clip is a rectangle, and paint is opaque
     text_mode: int = 0
+    font: tuple[Node, ...] = ()  # the route to the instruction that chose it
 
 
 @dataclass(frozen=True, eq=False)
@@ -168,6 +169,8 @@ def _follow(pdf: pikepdf.Pdf, stream: Any, route: tuple[Node, ...], state: State
             state = replace(state, matrix=Matrix(*numbers) @ state.matrix)
         elif name == "Tr" and (numbers := _numbers(operands)):
             state = replace(state, text_mode=int(numbers[0]))
+        elif name == "Tf":
+            state = replace(state, font=(*route, node))
         elif name == "gs" and operands:
             entries = _dictionary(resource("/ExtGState", operands[0]))
             if any(entries.get(key, usual) != usual for key, usual in NEUTRAL_STATE.items()):

@@ -42,10 +42,7 @@ def add_text_layer(
     """Returns the new text and the page's own visible text, both with places on the page as it is shown."""
     pdf, page = layout.pdf, layout.page
     if replaces_old and layout.old_text:
-        for mark in layout.old_text:
-            erase(mark.route)
-        data, page.obj.Resources = written(pdf, layout.content.root)
-        page.obj.Contents = deflated(pdf, data)
+        _remove_old_text(layout)
     has_visible = any(mark.kind == "text" and mark not in layout.old_text for mark in layout.content.marks)
     visible = extract_text(pdf, page) if has_visible else PageText()
     own = [(_middle(word), word.text) for word in visible.words]
@@ -59,6 +56,17 @@ def add_text_layer(
         shown = "\n".join(_show_lines(text, layout.to_places.inverse(), font, name))
         page.contents_add(deflated(pdf, f"q BT 3 Tr\n{shown}\nET Q\n".encode()), prepend=True)
     return text, visible
+
+
+def _remove_old_text(layout: Layout) -> None:
+    """With its fonts, which take room and often break PDF/A."""
+    needed = {mark.state.font for mark in layout.content.marks if mark.letters and mark not in layout.old_text}
+    fonts = {mark.state.font for mark in layout.old_text} - needed - {()}
+    for route in (*fonts, *(mark.route for mark in layout.old_text)):
+        erase(route)
+    data, layout.page.obj.Resources = written(layout.pdf, layout.content.root)
+    layout.page.obj.Contents = deflated(layout.pdf, data)
+    layout.page.remove_unreferenced_resources()
 
 
 def _place(read: ScanText, layout: Layout) -> PageText:
