@@ -11,7 +11,7 @@ from docsr_cli.network.layout import load_network
 
 PATCH = 64  # pixels a side that the network judges at once
 FAINTEST = 1.5  # grey levels of RMS detail, below which a patch is blank
-MOST_PATCHES = 200  # at one level of the pyramid; more are slower and hardly surer
+MOST_PATCHES = 160  # at one level of the pyramid; more are slower and hardly surer
 MOST_VOTES = 128  # patches that are asked which way is up
 HEIGHTS_PX = 5.0, 11.0  # the letter heights that a level answers for; the first level takes smaller ones too
 

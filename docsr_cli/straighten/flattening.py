@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from docsr_cli.image.grid import Plane
+from docsr_cli.image.grid import Plane, inside
 from docsr_cli.straighten.curves import Curve
 from docsr_cli.straighten.outline import Outline
 from docsr_cli.straighten.surface import UNIT_SQUARE, Surface, fit_surface
@@ -13,6 +13,7 @@ from docsr_cli.straighten.warp import Warp
 
 COARSE, FINE = 6, 12  # control points a side; more follow sharper folds, at the sixth power of the cost
 MARGIN = 0.03  # of the sheet, kept beyond where the network ends it if no edge shows there
+HINT_ERROR = 0.006  # of the image: how far the network's side may be from a straight one
 INSET = 0.002  # of the sheet, trimmed from each edge so that no desk shows
 
 
@@ -29,8 +30,10 @@ def flatten(
     corners, sides = _in_line_with(outline, turn)
     sides = [side if follows_edges else None for side in sides]
     edges = [side for side in sides if side]
+    hints = [_hint(corners, k, view.shape) for k, side in enumerate(sides) if not side and follows_edges]
     surface = Surface.through(corners, view.shape, COARSE)
-    if len(edges) == len(sides):
+    is_whole, edges = len(edges) == len(sides), edges + [hint for hint in hints if hint]
+    if is_whole:
         surface = fit_surface(surface, edges, steps=5, stiffness=3)
     elif edges or lines:
         surface = fit_surface(surface, edges + lines, steps=7, stiffness=3)
@@ -51,6 +54,14 @@ def _in_line_with(outline: Outline, turn: Warp) -> tuple[Plane, list[Curve | Non
     return np.roll(outline.corners, -first, 0), [
         side and Curve(side.points, 1 - k % 2, side.error_px) for k, side in enumerate(sides)
     ]
+
+
+def _hint(corners: Plane, side: int, shape: tuple[int, int]) -> Curve | None:
+    """Where a side shows no clear edge, the network's quadrilateral says how it runs, unless the frame ends it."""
+    points = np.linspace(corners[side], corners[(side + 1) % 4], 9)
+    if inside(points[:, 1], points[:, 0], shape, MARGIN * max(shape)).mean() < 0.5:
+        return None
+    return Curve(points, 1 - side % 2, np.full(len(points), HINT_ERROR * max(shape)))
 
 
 def _bounds(surface: Surface, sides: list[Curve | None], rim: Plane) -> tuple[Plane, Plane]:

@@ -134,10 +134,12 @@ def _keeping_print(view: View, warp: Warp, turn: Warp) -> Straightening:
     polygon = np.rint(warp.to_image(np.r_[rim, 1 - rim])).astype(np.int32)
     blank = resize(luminance(view.scene.light), view.shape, cv2.INTER_LINEAR).astype(np.uint8)
     grey = turn.resample(np.where(cv2.fillPoly(np.zeros_like(blank), [polygon], 1), blank, view.grey))
-    found, marks = survey_lettering(grey), cv2.absdiff(grey, cv2.medianBlur(grey, 15))
-    squares = zip(found.centres, found.sides.astype(int), strict=True)
-    inked = np.array([np.count_nonzero(cv2.getRectSubPix(marks, (side, side), at) > GRAIN) for at, side in squares])
-    if not (is_print := (found.sureness > SURE_PRINT) & (inked > found.heights**2)).any():
+    found = survey_lettering(grey)
+    is_print = found.sureness > SURE_PRINT
+    for k in np.flatnonzero(is_print):  # it must also ink as much as a letter or two
+        square = cv2.getRectSubPix(grey, (int(found.sides[k]),) * 2, found.centres[k])
+        is_print[k] = np.count_nonzero(cv2.absdiff(square, cv2.medianBlur(square, 15)) > GRAIN) > found.heights[k] ** 2
+    if not is_print.any():
         return Straightening(warp, is_cut=True)
     reach = found.sides[is_print, None, None] / 2 * np.array([(-1, -1), (1, -1), (1, 1), (-1, 1)])
     places = warp.from_image(turn.to_image((found.centres[is_print, None] + reach).reshape(-1, 2) / turn.size))
@@ -150,9 +152,10 @@ def _keeping_print(view: View, warp: Warp, turn: Warp) -> Straightening:
 def _keeping_marks(view: View, turn: Warp) -> Warp:
     """The turn, with the image's own size, widened only where a corner that is not blank would be lost."""
     grey = smooth(view.log_grey, 0.7)
-    y, x = np.nonzero(np.abs(grey - np.median(grey[::8, ::8])) > MARK)
-    if not len(x):
+    marks = np.abs(grey - np.median(grey[::8, ::8])) > MARK
+    if not len(y := np.flatnonzero(marks.any(1))):
         return turn
-    places = turn.from_image(cv2.convexHull(np.c_[x, y].astype(np.int32))[:, 0].astype(float))
+    first, last = marks.argmax(1)[y], marks.shape[1] - 1 - marks[:, ::-1].argmax(1)[y]
+    places = turn.from_image(np.r_[np.c_[first, y], np.c_[last, y]].astype(float))
     margin = 4 / np.array(turn.size)
     return turn.cut(np.minimum(places.min(0) - margin, 0), np.maximum(places.max(0) + margin, 1))

@@ -9,7 +9,7 @@ from docsr_cli.image.grid import Plane
 from docsr_cli.straighten.surface import Surface
 
 TILE = 1024  # output pixels a side that are resampled at once
-CELL = 8  # the warp is worked out at every so many pixels, and interpolated between them
+CELL = 16  # the warp is worked out at every so many pixels, and interpolated between them
 
 
 @dataclass(frozen=True)
