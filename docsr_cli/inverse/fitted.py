@@ -62,8 +62,11 @@ def _to_grey(light: Plane, curve: float) -> Plane:
     return np.sqrt(np.maximum(light, 0) * np.float32(WHITE / curve) + half * half) - half
 
 
-def fit_scanner(scan: Plane, estimate: Plane, model: ScanModel) -> FittedScanner | None:
-    """The scanner that best takes `estimate` to `scan`, starting from `model`. None if the scan cannot tell."""
+def fit_scanner(scan: Plane, estimate: Plane, model: ScanModel, lead: float | None = None) -> FittedScanner | None:
+    """The scanner that best takes `estimate` to `scan`, starting from `model`.
+
+    None if the scan cannot tell, or if the fit leaves more than the share `lead` of the model's own squared miss.
+    """
     scale, side = model.scale, (2 * REACH + 1) * model.scale
     inner = scan[REACH:-REACH, REACH:-REACH]
     if model.gaussian_blur > WIDEST_BLUR or inner.size < 4 * side**2:
@@ -82,7 +85,8 @@ def fit_scanner(scan: Plane, estimate: Plane, model: ScanModel) -> FittedScanner
         miss = seen - _to_grey(light @ kernel, curve).clip(0, WHITE)
         return FittedScanner(kernel.reshape(side, side), curve, float(miss @ miss) / len(miss))
 
-    return min(map(fitted, CURVES), key=lambda fit: fit.squared_miss)
+    best = min(map(fitted, CURVES), key=lambda fit: fit.squared_miss)
+    return None if lead and best.squared_miss > lead * np.mean(np.square(seen - patches @ start)) else best
 
 
 def _telling_pixels(scan: Plane, count: int) -> tuple[Plane, Plane]:

@@ -23,7 +23,6 @@ class Scan:
     bilevel: bool = False
     compression: float = 0.0  # the RMS change that lossy codecs made
     fitted: FittedScanner | None = None  # takes the place of the model's blur
-    hedge: float = 0.0  # the share of the result that is only interpolated, in case the scanner was misread
 
     def part(self, window: Window) -> Scan:
         return replace(self, pixels=self.pixels[window])

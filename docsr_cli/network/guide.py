@@ -19,9 +19,7 @@ from docsr_cli.network.runtime import REACH, STRIDE, TILE, Network, Readings
 from docsr_cli.settings import DEFAULT_SCALE, Scanner
 
 NEARBY, ALIKE = 120, 0.7  # the sigmas over which a crop counts for a region: in input pixels, and in its traits
-# Sharpening looks like dark ink. So a share of the result is only interpolated: this much from no sharpening to strong
-# sharpening. It lowers the error on copiers' scans, and costs a little on photographs.
-SHARPENING, HEDGES = (0.1, 0.45), (0.0, 0.07)
+CLEARLY_BETTER = 0.5  # a told blur gives way to a fitted scanner that leaves this share of its squared miss
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,15 +40,15 @@ class Guide:
     compression: float  # the RMS change that lossy codecs made
     bilevel: bool
     blur_told: bool
-    sharpening: float  # the share by which firmware has raised fine detail
 
     def scan(self, pixels: Plane, estimate: Plane | None = None) -> Scan:
-        """These pixels of the page, with what is known of them. Unless it is told, the blur is fitted to `estimate`."""
+        """These pixels of the page, with what is known of them. The scanner is fitted to `estimate`."""
         scan = Scan(pixels, self.model, self.jpeg_origin is not None, self.bilevel, self.compression)
-        if estimate is None or self.bilevel or self.blur_told:
+        if estimate is None or self.bilevel:
             return scan
-        hedge = float(np.interp(self.sharpening, SHARPENING, HEDGES))
-        return replace(scan, fitted=fit_scanner(pixels, estimate, self.model), hedge=hedge)
+        return replace(
+            scan, fitted=fit_scanner(pixels, estimate, self.model, CLEARLY_BETTER if self.blur_told else None)
+        )
 
     def within(self, window: Window) -> Guide:
         """The guide for a part of the page that starts on a multiple of 8."""
@@ -101,14 +99,14 @@ def tune_guide(scan: Plane, network: Network, scanner: Scanner) -> Guide:
     origin = None if bilevel else block_origin(crops.pixels[:: len(crops.pixels) // 4 + 1])
     told = conditions(model.scale, told_blur, scanner.noise, jpeg=origin is not None, bilevel=bilevel)
     readings = network.read([input_layers(crop, origin) for crop in crops.pixels], told)
-    blur, noise, compression, sharpening = readings.scanner(crops.weights)
+    blur, noise, compression = readings.scanner(crops.weights)
     if told_blur is None:  # thresholding hides the blur, and a lone black pixel has to stay a dot
         model = replace(model, blur=0.0 if bilevel else blur)
     if scanner.noise is None:
         model = replace(model, noise=noise)
     parts = (tile.core for tile in tiles(scan.shape, TILE, 0))
     regions = [Region(part, part, _style_near(part, crops, readings)) for part in parts]
-    return Guide(network, model, regions, origin, compression, bilevel, scanner.tells_blur, sharpening)
+    return Guide(network, model, regions, origin, compression, bilevel, scanner.tells_blur)
 
 
 def _style_near(region: Window, crops: Crops, readings: Readings) -> Plane:

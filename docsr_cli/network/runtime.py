@@ -37,13 +37,13 @@ class Readings:
     styles: Plane
     traits: Plane  # of the scanner, each in units of about its usual error; see tools/train/pairs.py
 
-    def scanner(self, weights: Plane) -> tuple[float, float, float, float]:
-        """The blur, the noise, the RMS change that codecs made, and the sharpening, from a weighted mean.
+    def scanner(self, weights: Plane) -> tuple[float, float, float]:
+        """The blur, the noise, and the RMS change that codecs made, from a weighted mean.
 
         The blur is the sigma, in input pixels, of the Gaussian that dims detail as much as the scanner does.
         """
-        blur, noise, compression, _, sharpening = np.average(self.traits[:, :5], 0, weights).clip(0).tolist()
-        return round(blur / 6, 2), round((noise / 1.5) ** 2, 2), round(compression**2, 2), sharpening / 2
+        blur, noise, compression = np.average(self.traits[:, :3], 0, weights).clip(0).tolist()
+        return round(blur / 6, 2), round((noise / 1.5) ** 2, 2), round(compression**2, 2)
 
     def style(self, weights: Plane) -> Plane:
         return np.average(self.styles, 0, weights).astype(np.float32)

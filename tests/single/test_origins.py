@@ -26,6 +26,33 @@ def test_a_sharpened_scan_loses_its_halos():
     assert mse(upscale_single(scan), TEXT) < 0.4 * mse(bicubic(scan, 2), TEXT)
 
 
+@pytest.mark.parametrize("amount", [0.5, 1.2])
+@pytest.mark.parametrize("blur", [0.2, 0.4, 0.7])
+def test_telling_the_optics_blur_does_a_sharpened_scan_no_harm(blur, amount):
+    sharp = ndimage.gaussian_filter(TEXT[:160, :480], 0.5)
+    scan = scan_of(sharp, blur=blur, noise=1)
+    scan = saved(scan + amount * (scan - ndimage.gaussian_filter(scan, 1)))
+    assert mse(upscale_single(scan, blur=blur), sharp) < 0.7 * mse(bicubic(scan, 2), sharp)
+
+
+@pytest.mark.parametrize("scale", [2, 3])
+@pytest.mark.parametrize(("ground", "pen"), [((30, 110, 220), (235, 40, 40)), ((60, 170, 70), (215, 75, 180))])
+def test_print_on_a_ground_of_the_same_luminance_keeps_its_contrast(ground, pen, scale):
+    ink, axis = 1 - sample("text")[:180, :480] / 255, np.subtract(pen, ground)
+    sharp = ground + axis * ink[..., None]
+    sharp[:90] = TEXT[:90, :480, None]
+    scan = saved(scan_of(sharp, scale, blur=0.3, noise=2))
+
+    def contrast(page):
+        """For each cell of a few letters on the coloured ground."""
+        shown, true = (plane - ndimage.gaussian_filter(plane, 3) for plane in (page @ axis, ink))
+        return (shown * true)[100:].reshape(2, 40, -1, 40).sum((1, 3))
+
+    interpolated = contrast(np.dstack([bicubic(scan[..., channel], scale) for channel in range(3)]))
+    printed = interpolated > 0.2 * interpolated.max()
+    assert (contrast(upscale_single(scan, scale=scale)) > 0.9 * interpolated)[printed].all()
+
+
 def test_skipped_pixels_are_not_taken_for_blur():
     scan = saved(TEXT[1::3, 1::3])
     assert mse(upscale_single(scan, scale=3), TEXT) < 0.7 * mse(bicubic(scan, 3), TEXT)
