@@ -61,12 +61,12 @@ def log_uniform(rng: Random, low: float, high: float) -> float:
 def simulate(rng: Random, sharp: Plane, scale: int) -> Simulated:
     """A grey or colour scan of the page by a random scanner, resizer or camera, as read back from its file."""
     page, roll = Simulated(sharp, sharp), rng.random()
-    if roll < 0.31:
+    if roll < 0.37:
         page = plain_scan(rng, sharp, scale)
-        return saved(rng, sharpened(rng, page) if roll < 0.05 else page, lossy=0.36, only_jpeg=True)
+        return saved(rng, sharpened(rng, page) if roll < 0.04 else page, lossy=0.36, only_jpeg=True)
     if rng.random() < 0.15:
         page = _earlier_file(rng, page, scale)
-    if roll < 0.69:
+    if roll < 0.72:
         page = _resized(rng, page, scale)
         page = noisy(rng, page, log_uniform(rng, 0.5, 8)) if rng.random() < 0.12 else page
         page = sharpened(rng, page) if rng.random() < 0.12 else page

@@ -37,7 +37,10 @@ def train_all(config: Config, work: Path, real: Path | None, start: BuiltIn | No
     arrays = exported(
         trained, [scanned_pair(rng, training) if k % 6 else joined_pair(rng) for k, rng in enumerate(seeds)]
     )
-    gates = train_colour(config, work, runtime.Network(arrays), training, validation)
+    if start and not config.colour_pages:
+        gates = start.network.arrays["colour"]
+    else:
+        gates = train_colour(config, work, runtime.Network(arrays), training, validation)
     network = runtime.Network(arrays | {"colour": gates})
     if start and not config.blender_pages:
         blenders = start.blenders

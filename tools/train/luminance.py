@@ -23,7 +23,7 @@ FLOOR = 6e-4  # a squared error, of about 3 grey levels, below which little is t
 NEAR_BICUBIC, CAUTION = 0.9, 2.0
 NEAR_IF_SHARPENED = 0.65  # sharpening can pass for darker ink, so caution starts earlier there
 # Least squares fades what it is unsure of. So faint marks that come out weaker than the scan shows them cost extra.
-FADING = 1.0  # more keeps them stronger, and the paper's grain too
+FADING = {2: 0.5, 3: 1.2, 4: 6.0}  # by scale, as marks fade more at a higher one; more keeps the paper's grain too
 GRAIN, PRINT = 1.4 * 2 / WHITE, 12 * 2 / WHITE  # the RMS of marks that are no more than paper, and no longer faint
 TRAIT_WEIGHTS = [0.15, 0.04, 0.03, *[0.02] * 7]
 
@@ -53,7 +53,7 @@ def page_loss(page: Tensor, pair: Pair) -> Tensor:
 
 
 def fading(pages: list[Tensor], pairs: list[Pair]) -> Tensor:
-    """The share of faint marks' contrast that the scans show and the pages lack, as a mean over blocks."""
+    """The share of faint marks' contrast that the scans show and the pages lack, as a weighted mean over blocks."""
 
     def detail(planes: list[Tensor]) -> Tensor:
         coarse = torch.cat([functional.avg_pool2d(plane.float(), plane.shape[-1] // CROP) for plane in planes])
@@ -63,7 +63,8 @@ def fading(pages: list[Tensor], pairs: list[Pair]) -> Tensor:
     seen = detail([stacked([pair.scan[:1]]) for pair in pairs])
     products = true * true, seen * true, drawn * true, (seen - true).square()
     energy, shown, kept, noise = (functional.avg_pool2d(product, 8) for product in products)
-    lost = (torch.minimum(1.1 * shown, 0.95 * energy) - kept).relu()
+    lost = (torch.minimum(1.2 * shown, 0.95 * energy) - kept).relu()
+    lost = lost * lost.new_tensor([FADING[HEADS[pair.head]] for pair in pairs])[:, None, None, None]
     return (lost * energy / (energy + noise / 4 + GRAIN**2).square() / (1 + (energy / PRINT**2).square())).mean()
 
 
@@ -81,7 +82,7 @@ def loss(network: Network, pairs: list[Pair]) -> Tensor:
     misread = functional.smooth_l1_loss(traits, wanted.nan_to_num(), reduction="none", beta=0.2) * wanted.isfinite()
     total = (misread * misread.new_tensor(TRAIT_WEIGHTS)).sum()
     total = total + sum(pair.weight * page_loss(page, pair) for page, pair in zip(pages, pairs, strict=True))
-    return total / len(pairs) + FADING * fading(pages, pairs)
+    return total / len(pairs) + fading(pages, pairs)
 
 
 def validation_figures(network: Network, pairs: list[Pair]) -> str:

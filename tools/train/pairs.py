@@ -11,7 +11,7 @@ from docsr_cli.network.statistics import statistics
 from tools.train.corpus import Corpus
 
 CONTEXT, CROP = 112, 64  # coarse pixels a side that the estimator sees, and that the U-Net is trained on
-SCALE_ODDS = {2: 0.54, 3: 0.34, 4: 0.12}
+SCALE_ODDS = {2: 0.52, 3: 0.32, 4: 0.16}
 
 
 @dataclass(frozen=True)
