@@ -368,6 +368,7 @@ def test_chosen_pages_leave_the_others_images_behind(pdf, fast, printed, pages, 
     assert [text for _, text, _ in shown("out.pdf")] == ["hidden words"] * count
 
 
+@pytest.mark.posix  # it replaces a file that is open
 def test_a_file_is_opened_once_for_all_its_pages(pdf, here, printed, monkeypatch):
     for seed in range(5):
         add_page(pdf, FULL_PAGE, Scan=add_image(pdf, printed(seed=seed).tobytes()))
