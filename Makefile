@@ -6,7 +6,7 @@ BIN := $(VENV)/bin
 WORK ?= build/training
 PAGES ?= sample_pages/examples
 
-.PHONY: demo upscale test lint reproduce quality stages bench samples builtin
+.PHONY: demo upscale test lint reproduce quality stages bench samples builtin layout
 
 demo: $(VENV)/.installed
 	$(BIN)/docsr upscale-single sample_pages/coarse -o build/demo --scale 3 --reference sample_pages/sharp --overwrite
@@ -40,10 +40,14 @@ bench: $(VENV)/.dev
 
 samples: $(VENV)/.dev
 	$(BIN)/python -m tools.samples
+	$(BIN)/python -m tools.photograph
 
 # Needs the Debian packages in tools/train/apt-packages.txt.
 builtin: $(VENV)/.train
 	$(BIN)/python -m tools.train $(WORK) $(if $(REAL),--real "$(REAL)")
+
+layout: $(VENV)/.train
+	$(BIN)/python -m tools.train.layout $(WORK)/layout $(if $(REAL),--real "$(REAL)")
 
 # An environment that another version of Python made, or whose interpreter is gone, is made afresh.
 version_of = $(shell $(1) -c 'import sys; print(*sys.version_info[:2])' 2>/dev/null)

@@ -9,7 +9,7 @@ from docsr_cli.straighten.curves import move_curves
 from docsr_cli.straighten.view import View
 from docsr_cli.straighten.warp import Warp
 
-SURE_VOTE, FAIR_VOTE = 4.0, 2.0  # standard errors of a turn's lead: that settles it; that counts if nothing reads
+SURE_VOTE, FAIR_VOTE = 4.0, 3.0  # standard errors of a turn's lead: that settles it; that counts if nothing reads
 MOST_LINES, LONGEST_LINE = 8, 24  # that are read, and in letter heights; more take longer
 BAND_HEIGHT = 2.4  # in letter heights, as the recogniser likes a line to be cut
 SURE_READING = 10  # characters more than the other way up, which must also read less than half as many

@@ -7,6 +7,7 @@ from PIL import Image
 
 from docsr_cli import upscale_single
 from docsr_cli.image.page import Page
+from docsr_cli.network.lettering import Lettering
 from docsr_cli.straighten.page import plan_page, straighten_scan
 from tools.photograph import compose_sheet, photograph
 
@@ -24,6 +25,12 @@ def test_a_scan_is_turned_upright_and_not_flattened(sheet, degrees):
     plan = plan_page(Page(turned(sheet, degrees)))
     assert (plan.warp.degrees + degrees + 180) % 360 - 180 == pytest.approx(0, abs=0.1)
     assert plan.warp.surface is None and not plan.notes
+
+
+@pytest.mark.parametrize("turns", [1, 2])
+def test_lines_are_read_where_the_vote_is_unsure(sheet, monkeypatch, turns):
+    monkeypatch.setattr(Lettering, "vote_turns", lambda self: np.zeros((9, 4)))
+    assert plan_page(Page(np.rot90(sheet[:280], -turns))).warp.quarter_turns == turns
 
 
 def test_print_in_a_corner_is_not_turned_out_of_the_frame(sheet):
