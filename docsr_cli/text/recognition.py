@@ -18,6 +18,7 @@ ROWS, STEP_PX = 48, 8  # the recogniser takes a strip of this height, and scores
 MOST_STEPS = 1000  # a longer line is squeezed; it is no print
 SHOWN_HEIGHT = 0.9  # of a band, which leaves out some of the neighbouring lines
 CROWDED = 0.6  # characters to a step, above which the recogniser starts to drop some
+SHORT_LINE, SHORT_STRETCH = 8, 1.25  # a line of fewer heights is read so much wider, which keeps more decimal points
 LETTER_HEIGHT = 0.72  # of a band, from ascenders to descenders
 SURE_LINE, SURE_WORD = 0.9, 0.88  # a line or a word that is less probable is read again; higher takes longer
 CONTEXT_STEPS = 3  # are read on each side of such a word
@@ -82,6 +83,7 @@ class LineReader:
 
     def recognise(self, band: Band, source: int = 0, stretch: float = 1, wanted: Plane | None = None) -> Reading:
         """Given which steps are `wanted`, it reads only those, side by side."""
+        stretch *= SHORT_STRETCH if band.length < SHORT_LINE * band.height else 1
         count = int(np.clip(round(stretch * band.length / band.height * ROWS / STEP_PX), 4, MOST_STEPS))
         along = (np.arange(count * STEP_PX) + 0.5) / (count * STEP_PX)
         along = along if wanted is None else along[wanted.repeat(STEP_PX)]
