@@ -83,7 +83,9 @@ def _flatten_checked(
             return _keeping_print(view, turn.cut(rim.min(0), rim.max(0)), turn)
     for follows_edges in (True, False) if edges else (True,):  # a book's edges may be those of other leaves
         flat = flatten(view, outline, turn, lines, letter_px, follows_edges=follows_edges)
-        before, after = (_crookedness(lines + flat.lines, warp) for warp in (turn, flat.warp))
+        moved = zip(lines, move_curves(lines, flat.warp.from_image), strict=True)
+        within = [line for line, on_result in moved if np.abs(on_result.points - 0.5).max() < 0.5]
+        before, after = (_crookedness(within + flat.lines, warp) for warp in (turn, flat.warp))
         # By its lines alone a page must gain much, since handwriting wanders on flat paper too.
         most = max(before, CROOKED / 2) if is_sheet and follows_edges else min(STRAIGHTER * before, CROOKED)
         if after > most:

@@ -24,6 +24,7 @@ USUAL_FOCAL = 1.1  # in the image's longer sides: a phone's main camera, a littl
 CAMERA_SPREAD = np.array([0.025, 0.025, 0.025, 10])  # of the log of the focal length, the centre, and the proportions
 STRETCH = 0.006  # the strain that weighs as much as one point's error
 CURVATURE = 1.2  # the same for bending, in radians across the page
+DAMPING = 300  # of each step; less overshoots, and more needs more steps
 OUTLIER = 2.0  # errors beyond which a point begins to lose its weight
 UNIT_SQUARE = np.array([(0, 0), (1, 0), (1, 1), (0, 1)], float)
 CUBIC = np.array([[1, 4, 1, 0], [-3, 0, 3, 0], [3, -6, 3, 0], [-1, 3, -3, 1]]) / 6
@@ -144,7 +145,7 @@ def fit_surface(surface: Surface, curves: Sequence[Curve], *, steps: int, stiffn
             normal[np.ix_(part, part)] += bending
             gradient[part] += bending @ controls[:, k]
         gradient[-4:] += surface.camera / CAMERA_SPREAD**2
-        normal[np.diag_indices_from(normal)] += np.r_[np.full(controls.size, 300 / count**2), 1 / CAMERA_SPREAD**2]
+        normal[np.diag_indices_from(normal)] += np.r_[np.full(controls.size, DAMPING / count**2), 1 / CAMERA_SPREAD**2]
         change = -np.linalg.solve(normal, gradient)
         controls = surface.controls + change[:-4].reshape(3, count, count).transpose(1, 2, 0)
         surface = replace(surface, controls=controls, camera=surface.camera + change[-4:])
