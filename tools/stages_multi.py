@@ -1,7 +1,7 @@
 """What each stage of `joint` adds, on sharp pages that are rescanned and photographed in simulation."""
 
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import AbstractContextManager, ExitStack, contextmanager
+from collections.abc import Callable, Sequence
+from contextlib import AbstractContextManager, ExitStack
 from pathlib import Path
 from unittest.mock import patch
 
@@ -11,9 +11,11 @@ from PIL import Image
 
 from docsr_cli import upscale_multi, upscale_single
 from docsr_cli.image.grid import Plane
+from docsr_cli.image.tiling import Workers
 from docsr_cli.inverse.model import ScanModel
 from docsr_cli.inverse.variation import directional_weights
-from docsr_cli.multi import alone, fitting, joint, solver, upscale
+from docsr_cli.multi import restoration, solver, upscale
+from docsr_cli.multi.fusion import Fusion
 from tools.rescans import Shot, rescan
 from tools.tables import print_table, squared_error
 
@@ -34,7 +36,7 @@ SETS: dict[str, Callable[[Plane], list[Plane]]] = {
 
 
 def equal_weights() -> AbstractContextManager:
-    return patch.object(fitting, "lms_weights", lambda frames, shape: [np.ones(shape, np.float32) for _ in frames])
+    return patch.object(restoration, "lms_weights", lambda residuals: [np.ones_like(each) for each in residuals])
 
 
 def plain_tv(factor: float = 1) -> AbstractContextManager:
@@ -42,14 +44,19 @@ def plain_tv(factor: float = 1) -> AbstractContextManager:
     return patch.object(solver, "directional_weights", lambda fine, w: directional_weights(0 * fine, factor * w))
 
 
-def skipped(module: object, stage: str) -> AbstractContextManager:
-    return patch.object(module, stage, lambda fine, *rest: fine)
+def without_solver() -> AbstractContextManager:
+    return patch.object(restoration, "GAINS", (1e9, 2e9))
 
 
-@contextmanager
-def solver_only() -> Iterator[None]:
-    with skipped(upscale, "joint"), skipped(alone, "with_first_alone"):
-        yield
+def without_votes() -> AbstractContextManager:
+    return patch.object(restoration, "vote", lambda fine, *rest: fine)
+
+
+def solver_only() -> AbstractContextManager:
+    def solve(fusion: Fusion, model: ScanModel, *rest: object) -> tuple[Plane, Plane]:
+        return restoration.join(fusion.layers, model, Workers())[0], np.ones(len(fusion.layers))
+
+    return patch.object(upscale, "restore", solve)
 
 
 def solved(frames: Sequence[Plane], scanner: ScanModel) -> Plane:
@@ -59,13 +66,9 @@ def solved(frames: Sequence[Plane], scanner: ScanModel) -> Plane:
 
 
 STAGES: dict[str, Callable[[], list[AbstractContextManager]]] = {
-    "solver: equal weights, plain TV": lambda: [solver_only(), equal_weights(), plain_tv()],
-    "+ LMS weights": lambda: [solver_only(), plain_tv()],
-    "+ directional TV": lambda: [solver_only()],
-    "+ network": lambda: [skipped(joint, "voted"), skipped(joint, "reconciled"), skipped(alone, "with_first_alone")],
-    "+ own letters": lambda: [skipped(joint, "reconciled"), skipped(alone, "with_first_alone")],
-    "+ MAP": lambda: [skipped(alone, "with_first_alone")],
-    "+ the first frame alone (`joint`)": lambda: [],
+    "the fused restored frames": lambda: [without_solver(), without_votes()],
+    "+ the solver and its network": lambda: [without_votes()],
+    "+ own letters (`joint`)": lambda: [],
     "`joint` with equal weights": lambda: [equal_weights()],
     "`joint` with plain TV": lambda: [plain_tv()],
 }

@@ -109,6 +109,8 @@ def _measured(record: Record, result: Result, task: PageTask) -> Record:
         turn, weight = float(report.turn_degrees), float(report.weight)
         frames.append(FrameRecord(name, shift, turn, weight, report.left_out, float(report.zoom), report.differs_at))
     notes = [f"frame {frame.input} is left out: {frame.left_out}" for frame in frames if frame.left_out]
+    if len(frames) == 1:
+        notes.append("it has only one frame, so nothing is joined")
     if boxes := result.differences:
         notes.append(f"the frames differ {places(boxes)}; the output shows the first frame's marks there")
     rows, columns = (side / result.scale for side in result.pixels.shape[:2])

@@ -11,7 +11,7 @@ from pathlib import Path
 from docsr_cli.batch.selection import PageRanges
 from docsr_cli.errors import UsageError
 from docsr_cli.files.failures import FileError
-from docsr_cli.files.finding import References, find_own_outputs, find_scans, natural_key
+from docsr_cli.files.finding import Found, References, find_own_outputs, find_scans, natural_key
 from docsr_cli.files.formats import FORMATS, format_by_content, format_by_suffix
 from docsr_cli.files.paths import Identity, identity, is_file, is_folder, suffix_of
 
@@ -112,7 +112,7 @@ def plan_files(paths: Sequence[Path], target: Target, reference: Path | None = N
 def plan_frames(paths: Sequence[Path], target: Target, reference: Path | None = None) -> Plan:
     """One output for the files given, or one for each folder that holds frames."""
     plan, items = Plan(), []
-    folders = _find_scans(paths, target, plan)
+    folders = _find_scans(paths, target, plan, of_frames=True)
     if not folders:
         items.append(_Item(tuple(paths), tuple(paths), Path(paths[0].name), False))
     elif any(path.is_file() for path in paths):
@@ -200,7 +200,9 @@ def _joined(plan: Plan, paths: Sequence[Path], target: Target) -> Plan:
     return replace(plan, documents=[replace(whole, joined=members)])
 
 
-def _find_scans(paths: Sequence[Path], target: Target, plan: Plan) -> dict[Path, list[Path]]:
+def _find_scans(
+    paths: Sequence[Path], target: Target, plan: Plan, *, of_frames: bool = False
+) -> dict[Path, list[Path]]:
     """The scans in each input that is a folder. One that cannot be looked at fails when it is read as a file."""
     folders = {}
     for folder in filter(Path.is_dir, dict.fromkeys(paths)):
@@ -211,10 +213,19 @@ def _find_scans(paths: Sequence[Path], target: Target, plan: Plan) -> dict[Path,
         plan.passed_over += found.passed_over
         if not found.scans and not found.unreadable:
             plan.failures.append(FileError(folder, "the folder holds no images or PDFs; check the path"))
+        if of_frames:
+            cause = "this page's folder holds no frames; add them, or remove the folder"
+            plan.failures += [FileError(page, cause) for page in _empty_pages(folder, found)]
         folders[folder] = found.scans
     own = find_own_outputs([scan for scans in folders.values() for scan in scans], paths)
     plan.own_outputs = len(own - set(paths))
     return {folder: [scan for scan in scans if scan not in own] for folder, scans in folders.items()}
+
+
+def _empty_pages(root: Path, found: Found) -> list[Path]:
+    """The folders without a scan that stand beside folders with some. Each is a missing page."""
+    pages, holding = {scan.parent for scan in found.scans}, {above for scan in found.scans for above in scan.parents}
+    return [path for path in found.folders if path != root and path not in holding and path.parent in holding - pages]
 
 
 def _frame_folders(root: Path, scans: list[Path], in_batch: bool) -> list[_Item]:

@@ -29,6 +29,7 @@ SYSTEM_FOLDERS = {
 class Found:
     scans: list[Path] = field(default_factory=list)
     unreadable: list[FileError] = field(default_factory=list)  # folders that could not be entered
+    folders: list[Path] = field(default_factory=list)  # that were entered
     passed_over: Counter[str] = field(default_factory=Counter)  # the other files, by suffix
 
 
@@ -59,6 +60,7 @@ def find_scans(folder: Path, *, without: Path | None = None) -> Found:
             return
         with about(here), os.scandir(here) as listing:
             names = [entry.name for entry in listing if not _is_hidden(entry)]
+        found.folders.append(here)
         for name in sorted(names, key=natural_key):
             visit(here / name, closed | {key})
 

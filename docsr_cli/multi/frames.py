@@ -1,4 +1,4 @@
-"""A registered frame, its samples of a section of the page, and the scan operator of several frames together."""
+"""A frame's model, its samples of a section of the page, and the scan operator of several frames together."""
 
 import math
 from collections.abc import Sequence
@@ -9,14 +9,18 @@ from operator import iadd
 import cv2
 import numpy as np
 
-from docsr_cli.image.colour import luminance
 from docsr_cli.image.grid import WHITE, Plane, correlated, inside
-from docsr_cli.image.tiling import Window, extent
+from docsr_cli.image.tiling import ALIGNMENT, Window, extent
 from docsr_cli.inverse.model import BOX, ScanModel
 from docsr_cli.inverse.warp import cells, sample, sample_linear, spread_linear
 from docsr_cli.multi.motion import Motion
+from docsr_cli.network.guide import Guide
 
 BLUR_STEP = 1.1  # frames whose blur is within half this ratio share a filter; finer is slower, and no better
+SAME_BLUR = 0.08  # pixels; the network's readings of one scanner's blur differ by up to this
+DETAIL = 2.3  # radians a pixel at which kernels are weighed
+LEAST_GRAIN = 3.0  # grey levels
+BILEVEL_BLUR, BILEVEL_NOISE = 0.3, 20.0  # a grey scanner that errs about as much as thresholding does
 
 
 def scanner_with(usual: ScanModel, variance: float) -> ScanModel:
@@ -36,16 +40,23 @@ def scanner_with(usual: ScanModel, variance: float) -> ScanModel:
 
 @dataclass(frozen=True)
 class Frame:
-    """An input, and what is known of it against the first."""
+    """An input and its model. `Layer` refines the motion, and adds the light and the weight, section by section."""
 
     number: int  # its place among the inputs
     pixels: Plane
     motion: Motion
-    zoom: float = 1.0  # its pixels for each of the first frame's, along a side
-    extra_blur: float = 0.0  # the variance of its blur less that of the first frame's, in that frame's pixels squared
-    black: float = 0.0  # what must be added to its levels for a gain alone to give the first frame's
-    gain: float = 1.0  # that gain, on average
-    noise: float = 0.0  # the sigma that it and the first frame share between them, from where both are flat
+    zoom: float  # its pixels for each of the first frame's, along a side
+    guide: Guide  # the restoring network, as tuned to it
+    scanner: ScanModel  # its kernel, on the first frame's fine grid
+
+    @property
+    def grain(self) -> float:
+        """The sigma of its noise and its codecs' damage, with the least that any restoration errs by."""
+        return math.hypot(self.guide.model.noise, self.guide.compression, LEAST_GRAIN)
+
+    def worth(self, first: Frame) -> float:
+        """Its evidence on fine detail over the first frame's, but for noise: its samples, and its kernel's power."""
+        return self.zoom**2 * math.exp((first.scanner.spread - self.scanner.spread) * DETAIL**2)
 
     def crop_for(self, window: Window) -> Window:
         """The part of it that shows this window of the first frame, with a margin."""
@@ -53,14 +64,35 @@ class Frame:
             return window
         axes = [np.linspace(span.start, span.stop, 17) for span in window]
         rows, columns = (
-            slice(start := int(np.clip(at.min() - 4, 0, side - 1)), int(np.clip(at.max() + 5, start + 1, side)))
+            slice(
+                start := int(np.clip(at.min() - 8, 0, side - 1)) // ALIGNMENT * ALIGNMENT,
+                int(np.clip(at.max() + 9, start + 1, side)),
+            )
             for at, side in zip(self.motion.to_frame((axes[0], axes[1])), self.pixels.shape, strict=False)
         )
         return rows, columns
 
-    def levels(self, crop: Window, noise: float) -> Plane:
-        """The luminance of a crop, on the first frame's black level."""
-        return unclipped(luminance(self.pixels[crop]), noise) + np.float32(self.black)
+
+def calibrate(frames: Sequence[Frame]) -> tuple[list[Frame], ScanModel]:
+    """The frames with their kernels, from the blur that the network reads in each, and the usual frame's scanner.
+
+    Readings near the usual one are of one camera, whose blur on the page grows with its distance.
+    """
+    read = [
+        ScanModel(frame.scanner.scale, BILEVEL_BLUR, BILEVEL_NOISE) if frame.guide.bilevel else frame.guide.model
+        for frame in frames
+    ]
+    usual = replace(
+        read[0],
+        blur=float(np.percentile([model.blur for model in read], 70)),
+        noise=float(np.percentile([model.noise for model in read], 30, method="lower")),
+    )
+
+    def scanner_of(frame: Frame, model: ScanModel) -> ScanModel:
+        spread = (usual if abs(model.blur - usual.blur) < SAME_BLUR else model).spread
+        return scanner_with(usual, spread / frame.zoom**2)
+
+    return [replace(f, scanner=scanner_of(f, model)) for f, model in zip(frames, read, strict=True)], usual
 
 
 def unclipped(grey: Plane, noise: float) -> Plane:
@@ -123,6 +155,17 @@ def as_one_scanner(frames: Sequence[Samples], usual: ScanModel, shape: tuple[int
     spreads = np.array([frame.scanner.spread for frame in frames])
     spread = np.average(spreads, weights=weights / spreads + 1e-9)  # the sharper ones set how sharp their join is
     return ScanModel(usual.scale, math.sqrt(max(spread - BOX, 0)), usual.noise), depth
+
+
+def residuals_of(frames: Sequence[Samples], fine: Plane, first: ScanModel) -> list[Plane]:
+    """Each frame's samples, less the fine page scanned as that frame was."""
+    found = {}
+    for scanner in {frame.scanner for frame in frames}:
+        blurred = np.ascontiguousarray(scanner.blurred(fine))
+        for k, frame in enumerate(frames):
+            if frame.scanner == scanner:
+                found[k] = frame.values - sample(blurred, *frame.on_fine_grid(first))
+    return [found[k] for k in range(len(frames))]
 
 
 class FrameStack:

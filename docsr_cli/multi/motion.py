@@ -2,7 +2,7 @@
 
 import math
 from dataclasses import dataclass, replace
-from functools import cache
+from functools import lru_cache
 
 import cv2
 import numpy as np
@@ -12,9 +12,11 @@ from scipy.linalg import solveh_banded
 from docsr_cli.image.grid import Plane, resize
 from docsr_cli.image.tiling import Window, extent
 
-NODE_PITCH, MOST_NODES = 32, 33  # pixels between the field's nodes at least; nodes a side at most
+NODE_PITCH, SECTION_PITCH = 32, 16  # pixels at least between the field's nodes, on a whole frame and on a section
+MOST_NODES = 41  # a side; the time to solve for them grows as the fourth power
 LATTICE = 8  # pixels between the points at which a dense map is computed exactly; it is linear in between
 CAUTION, STIFFNESSES = 2.0, (0.003, 300)  # about how many pixels share their noise; the bounds of a learned stiffness
+FLEXIBLE = 0.05  # the stiffness at which a field follows a fold
 PLATE = 0.05  # the weight of curvature beside that of its change; more flattens a curl at the page's edge
 # A field is taken for affine if it bends by less than this, or than this share of the shift that would explain
 # the whole misfit. Noise and aliasing bend it about so far.
@@ -33,8 +35,10 @@ def whole(shape: tuple[int, ...]) -> Window:
 
 def project(homography: Plane, points: Plane) -> Plane:
     """Points (2, ...) through a 3 x 3 matrix on (y, x, 1). Those beyond the horizon land far away."""
-    y, x, depth = (row[0] * points[0] + row[1] * points[1] + row[2] for row in homography)
-    return np.stack([y, x]) / np.maximum(depth, 1e-3)
+    moved = homography[:, :2] @ points.reshape(2, -1)
+    moved += homography[:, 2:]
+    moved[:2] /= np.maximum(moved[2], 1e-3)
+    return moved[:2].reshape(points.shape)
 
 
 @dataclass(frozen=True)
@@ -46,15 +50,15 @@ class Motion:
     nodes: Plane  # (2, rows, columns): the field's cubic B-spline coefficients, down and right
 
     @classmethod
-    def flat(cls, shape: tuple[int, ...], homography: Plane) -> Motion:
-        counts = np.clip(np.array(shape) // NODE_PITCH + 1, 3, MOST_NODES)
+    def flat(cls, shape: tuple[int, ...], homography: Plane, pitch: int = NODE_PITCH) -> Motion:
+        counts = np.clip(np.array(shape) // pitch + 1, 3, MOST_NODES)
         return cls(shape, homography, np.zeros((2, *counts)))
 
     def between(self, window: Window, crop: Window) -> Motion:
         """The same motion from a window of the first frame to a crop of this one, with nodes of its own."""
         into, out_of = np.eye(3), np.eye(3)
         into[:2, 2], out_of[:2, 2] = [span.start for span in window], [-span.start for span in crop]
-        part, axes = Motion.flat(extent(window), out_of @ self.homography @ into), axes_of(window, 2)
+        part, axes = Motion.flat(extent(window), out_of @ self.homography @ into, SECTION_PITCH), axes_of(window, 2)
         rows, columns = (
             np.linalg.pinv(new, 1e-4) @ old
             for new, old in zip(
@@ -119,11 +123,16 @@ class Motion:
         """The steps that would bring the first frame's points (2, n) to where this frame shows them."""
         return project(np.linalg.inv(self.homography), seen_at) - points - self.field_at(points)
 
-    def drawn_to(self, points: Plane, misses: Plane, weight: Plane, stiffness: float) -> Motion:
-        """One step on sum weight |miss - u|^2 + stiffness x the field's bending, for scattered points."""
+    def fitted(self, points: Plane, misses: Plane, weight: Plane, tolerance_px: float) -> Motion:
+        """With the field moved by `misses` at scattered points. As it closes in, it lets go of those left behind."""
+        motion, targets = self, self.field_at(points) + misses
         rows, columns = self._splines((points[0], points[1]))
-        terms = weight, 0 * weight, weight, *(weight * misses)
-        return self._solved(np.array([rows.T @ (term[:, None] * columns) for term in terms], float), stiffness)
+        for reach in np.geomspace(max(np.abs(misses).max(), tolerance_px), tolerance_px, 6):
+            rest = targets - motion.field_at(points)
+            trust = weight / (1 + (rest**2).sum(0) / reach**2) ** 2
+            terms = trust, 0 * trust, trust, *(trust * rest)
+            motion = motion._solved(np.array([rows.T @ (term[:, None] * columns) for term in terms], float), FLEXIBLE)
+        return motion
 
     def around(self, point: Plane) -> tuple[Plane, float, float]:
         """Where a point of the first frame is in this one, the turn there in degrees anticlockwise, and the zoom."""
@@ -141,16 +150,11 @@ class Motion:
         return np.clip(at * last / max(self.shape[axis] - 1, 1), 0, last)
 
     def _splines(self, axes: Axes) -> tuple[Plane, Plane]:
-        """For each axis, every node's share in every point. The ends are natural, so an affine field is exact."""
-
-        def shares(axis: int) -> Plane:
-            apart = np.abs(self._in_nodes(axes[axis], axis)[:, None] - np.arange(-1, self.nodes.shape[1 + axis] + 1))
-            basis = (np.maximum(2 - apart, 0) ** 3 - 4 * np.maximum(1 - apart, 0) ** 3) / 6
-            basis[:, [1, 2]] += basis[:, :1] * [2, -1]
-            basis[:, [-2, -3]] += basis[:, -1:] * [2, -1]
-            return basis[:, 1:-1].astype(np.float32)
-
-        return shares(0), shares(1)
+        rows, columns = (
+            _shares(self._in_nodes(axes[axis], axis).astype(np.float32).tobytes(), self.nodes.shape[1 + axis])
+            for axis in (0, 1)
+        )
+        return rows, columns
 
     def _solved(self, sums: Plane, stiffness: float) -> Motion:
         """The field after a step, from each node's sums of the products yy, xy, xx, y miss and x miss.
@@ -169,7 +173,17 @@ class Motion:
         return replace(self, nodes=self.nodes + step.reshape(-1, 2).T.reshape(self.nodes.shape))
 
 
-@cache
+@lru_cache(16)
+def _shares(points: bytes, count: int) -> Plane:
+    """Each of `count` nodes' share in each point of one axis. The ends are natural, so an affine field is exact."""
+    apart = np.abs(np.frombuffer(points, np.float32)[:, None] - np.arange(-1, count + 1))
+    basis = (np.maximum(2 - apart, 0) ** 3 - 4 * np.maximum(1 - apart, 0) ** 3) / 6
+    basis[:, [1, 2]] += basis[:, :1] * [2, -1]
+    basis[:, [-2, -3]] += basis[:, -1:] * [2, -1]
+    return basis[:, 1:-1].astype(np.float32)
+
+
+@lru_cache(8)
 def _bending(rows: int, columns: int) -> tuple[sparse.csr_matrix, Plane]:
     """One component's bending energy as a quadratic form, and its lower bands for both, interleaved."""
 

@@ -5,7 +5,7 @@ the frames, Z the fused plane, X the page, H the blur, C a difference in one dir
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -18,6 +18,7 @@ from docsr_cli.jit import kernel
 from docsr_cli.multi.frames import Samples
 
 TILE, HALO = 128, 8  # coarse pixels
+ONE_BLUR = 1.35  # times the usual blur; these methods know one blur, and pass over other frames with more
 GAMMA, C = 0.01, 1.0  # of the normalised step (eq. 10); a larger gamma learns sooner, and wanders more
 LEAST_WEIGHT = 1e-3  # so that a frame can recover
 STEPS, ADAPT_EVERY = 100, 10  # of steepest descent, as in the paper; steps between updates of the weights
@@ -223,7 +224,8 @@ def published(
     frames: Sequence[Samples], shape: tuple[int, ...], model: ScanModel, method: str, patch_size: int, workers: Workers
 ) -> tuple[Plane, Plane]:
     """The fine page by `lms-dtv`, `median-btv` or `mean-tikhonov`, and each frame's share of it."""
-    shares = {}
+    shares, limit = {}, ONE_BLUR**2 * model.spread
+    frames = [frames[0], *(replace(f, weight=f.weight * (f.scanner.spread <= limit)) for f in frames[1:])]
 
     def restore(tile: Tile) -> Plane:
         parts = [frame.within(tile.outer) for frame in frames]

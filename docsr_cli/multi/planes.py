@@ -3,9 +3,7 @@
 import cv2
 import numpy as np
 
-from docsr_cli.image.grid import Plane, resize
-
-MEDIAN_CELLS = 17  # quarter letters; wider rounds the corners of a shadow, and narrower takes a signature for one
+from docsr_cli.image.grid import Plane, resize, smooth
 
 
 def reduced(plane: Plane, cell: int) -> Plane:
@@ -21,14 +19,10 @@ def expanded(cells: Plane, shape: tuple[int, ...], cell: int) -> Plane:
     return cv2.resize(padded, None, fx=cell, fy=cell)[: shape[0], : shape[1]]
 
 
-def broad_median(cells: Plane, step: float) -> Plane:
-    """The median over `MEDIAN_CELLS` a side, of values within 128 `step`s of zero.
-
-    OpenCV has wide medians for bytes only. A narrow one then refines that, by too little to follow a mark.
-    """
-    steps = np.clip(cells / np.float32(step) + 128.5, 0, 255).astype(np.uint8)
-    rough = (cv2.medianBlur(steps, MEDIAN_CELLS) - np.float32(128)) * np.float32(step)
-    return rough + cv2.medianBlur(np.clip(cells - rough, -step, step), 5)
+def broad_mean(plane: Plane, sigma_px: float) -> Plane:
+    """A wide Gaussian blur, made quickly on blocks."""
+    cell = max(int(sigma_px / 2), 1)
+    return expanded(smooth(reduced(plane, cell), sigma_px / cell), plane.shape, cell)
 
 
 def slopes_of(plane: Plane) -> Plane:

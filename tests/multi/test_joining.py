@@ -1,15 +1,19 @@
+from itertools import combinations
+
 import numpy as np
 import pytest
 from pages import bicubic, mse, sample, scan_of
 
 from docsr_cli import DocsrError, upscale_multi, upscale_single
 from docsr_cli.files.database import load_builtin
+from docsr_cli.image.grid import enlarge, smooth
 from docsr_cli.image.tiling import Workers
 from docsr_cli.inverse.degrade import degrade
 from docsr_cli.inverse.model import ScanModel
-from docsr_cli.multi import upscale
+from docsr_cli.multi import restoration, upscale
 from docsr_cli.settings import MULTI_METHODS, Scanner
 from tools.rescans import Shot, rescan
+from tools.stages_multi import without_solver
 
 PAGE = sample("text", "examples")[:720] * 0.8 + 25
 SHARP = PAGE[:360, :540]
@@ -123,11 +127,47 @@ def test_sections_leave_no_seam(five, monkeypatch):
         assert np.mean((parts - SHARP)[seam] ** 2) < 1.15 * np.mean((whole - SHARP)[seam] ** 2)
 
 
-@pytest.mark.parametrize("misjudged", [0.3, 0.52])
-def test_halos_correct_a_misjudged_blur(five, misjudged, monkeypatch):
-    estimated = upscale.cameras_of
-    monkeypatch.setattr(upscale, "cameras_of", lambda *given: estimated(*given).with_blur(misjudged))
-    assert joined(five).blur == pytest.approx(SCANNER.blur, abs=0.05)
+def test_the_solver_turns_aliasing_into_detail(five, undisturbed):
+    with without_solver():
+        assert undisturbed < 0.8 * mse(joined(five).pixels, SHARP)
+
+
+def test_the_solver_is_not_trusted_with_frames_that_it_cannot_explain(monkeypatch):
+    """Soft print, sharpened by a phone and reduced by a messenger, which leaves no noise."""
+    soft = smooth(SHARP[:240], 1.2)
+    frames = [
+        Shot(1, 5 * k, blur=0.1, noise=0, sharpening=0.5 + 0.4 * k, quality=80, seed=k).of(soft, 3) for k in range(3)
+    ]
+    checked = mse(joined(frames).pixels, soft)
+    monkeypatch.setattr(restoration, "LINEAR", (-1, 0))
+    assert checked < 0.8 * mse(joined(frames).pixels, soft)
+
+
+def test_a_nearer_photograph_takes_over():
+    sharp = SHARP[:240, :360]
+    frames = [rescan(sharp, SCANNER, 0), rescan(enlarge(sharp, 2), SCANNER, 1)]
+    result = joined(frames)
+    assert mse(result.pixels, sharp) < 0.6 * mse(upscale_single(frames[0], scale=3), sharp)
+    assert result.frames[1].weight > 0.7
+
+
+@pytest.mark.parametrize("copy", [False, True])
+def test_a_published_method_draws_the_page_even_if_the_other_frames_add_nothing(copy):
+    frames = [scan_of(SHARP[:90, :180], 3, seed=0 if copy else seed) for seed in range(2)]
+    pages = [upscale_multi(frames, scale=3, method=method) for method in MULTI_METHODS]
+    assert all(mse(a, b) > 5 for a, b in combinations(pages, 2))
+
+
+def test_a_page_with_only_its_number_is_joined():
+    page = np.full((600, 600), 229, np.float32)
+    page[500:545, 280:330] = SHARP[35:80, 30:80]
+    result = joined([rescan(page, SCANNER, number) for number in range(3)])
+    assert [frame.left_out for frame in result.frames] == [None] * 3 and not result.differences
+
+
+def test_one_bit_rescans_show_no_differences():
+    result = joined([rescan(enlarge(SHARP[:180, :300], 2), SCANNER, number) > 135 for number in range(3)])
+    assert [frame.left_out for frame in result.frames] == [None] * 3 and not result.differences
 
 
 def test_pixels_do_not_depend_on_the_threads(five):

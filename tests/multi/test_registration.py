@@ -1,14 +1,21 @@
+import cv2
 import numpy as np
 import pytest
 from pages import sample
 
+from docsr_cli.files.database import load_builtin
+from docsr_cli.image.grid import enlarge, smooth
 from docsr_cli.image.tiling import Workers
 from docsr_cli.inverse.model import ScanModel
-from docsr_cli.multi.cameras import spread_from_distances
+from docsr_cli.multi.alignment import match_light
+from docsr_cli.multi.frames import calibrate
 from docsr_cli.multi.matching import Pyramid
 from docsr_cli.multi.motion import Motion, axes_of, whole
+from docsr_cli.multi.planes import read_at, reduced
 from docsr_cli.multi.registration import register
 from docsr_cli.multi.selection import select
+from docsr_cli.network.guide import tune_guide
+from docsr_cli.settings import Scanner
 from tools.rescans import Shot, rescan
 
 PAGE = sample("text", "examples")[:540, :720] * 0.8 + 25
@@ -47,22 +54,34 @@ def test_a_motion_its_inverse_and_its_part_agree():
     assert motion.to_frame((y, x)).ravel() == pytest.approx([130, 150], abs=0.02)
 
 
-def test_each_frame_has_its_own_blur():
-    frames = [rescan(PAGE, ScanModel(3, blur, 4), number) for number, blur in enumerate((0.5, 0.5, 0.2, 0.8))]
-    found = [frame.extra_blur for frame in select(frames, ScanModel(3, 0.5, 4), Workers(1)).frames]
-    assert found == pytest.approx([0, 0, 0.2**2 - 0.5**2, 0.8**2 - 0.5**2], abs=0.04)
+def test_each_frame_has_its_own_kernel():
+    frames = [rescan(PAGE, ScanModel(3, blur, 4), number) for number, blur in enumerate((0.5, 0.5, 0.2, 0.8, 0.5))]
+    frames.append(rescan(enlarge(PAGE[:270, :360], 2), ScanModel(3, 0.5, 4), 5))
+    first = frames[0].astype(np.float32)
+    guide = tune_guide(first, load_builtin().network, Scanner(3))
+    found = calibrate(select(frames, Pyramid.of(first), guide, Scanner(3), Workers(1)).frames)[0]
+    same, again, sharper, softer, _, nearer = (frame.scanner.spread for frame in found)
+    assert same == again and sharper < 0.7 * same and softer > 1.5 * same and nearer < 0.5 * same
 
 
-def test_each_frame_has_its_own_black_level_and_gain():
-    first, frame = (rescan(PAGE, ScanModel(3, 0.4, 2), number) for number in (0, 1))
-    plain, washed_out = select([first, frame, frame * 0.5 + 100], ScanModel(3, 0.4, 2), Workers(1)).frames[1:]
-    assert (plain.black, washed_out.black) == pytest.approx((0, -100), abs=8)
-    assert washed_out.gain == pytest.approx(2 * plain.gain, rel=0.05)
+def test_light_is_matched_through_a_shadow_and_a_raised_black_level():
+    first = smooth(reduced(PAGE.astype(np.float32), 3), 0.5)
+    shadow = np.where(np.arange(first.shape[1]) < 120, 1, 0.6).astype(np.float32)
+    theirs = (0.7 * first + 60) * smooth(np.tile(shadow, (len(first), 1)), 3)
+    light = match_light(theirs, first, np.ones(first.shape, bool))
+    assert (theirs * light.gain + light.offset - first).std() < 0.12 * first.std()
 
 
-@pytest.mark.parametrize("blur", [0.25, 0.55])
-def test_frames_from_several_distances_give_the_blur_of_the_camera(blur):
-    shots = [Shot(zoom, 9 * k, blur=blur, sharpening=0, seed=k) for k, zoom in enumerate((1, 0.8, 0.9, 1.25))]
-    frames = select([shot.of(PAGE, 3) for shot in shots], ScanModel(3, 0.4, 3), Workers(1)).frames
-    spread, trust = spread_from_distances(frames[1:])
-    assert spread == pytest.approx(blur**2 + 1 / 12, abs=0.05) and trust > 0.6
+def test_registration_follows_a_sharp_fold_and_ignores_the_desk():
+    """The sheet is moved on a patterned desk under a fixed camera, and its lower part is folded up."""
+    page = reduced(sample("text", "examples")[:960, :840] * np.float32(0.8) + 25, 3)
+    first = 90 + 120 * smooth(np.random.default_rng(0).standard_normal((520, 480), np.float32), 1.5)
+    frame, (y, x) = first.copy(), np.indices(page.shape, np.float32)
+    first[80 : 80 + len(page), 100 : 100 + page.shape[1]] = page
+    folded = read_at(page, np.stack([y + 0.25 * np.maximum(y - 200, 0), x]), cv2.INTER_CUBIC)[:295]
+    frame[100:395, 70 : 70 + page.shape[1]] = folded
+    found = register(Pyramid.of(first, without_desk=True), Pyramid.of(frame), 1)
+    rows = np.array([60, 120, 250, 295.0])
+    down, right = found.motion.to_frame((80 + rows, np.array([160, 240.0])))
+    assert np.abs(down.T - (100 + rows - 0.2 * np.maximum(rows - 200, 0))).max() < 1
+    assert np.abs(right - [130, 210]).max() < 1 and found.likeness > 0.7
