@@ -24,6 +24,7 @@ CELL = 6  # of those pixels. Squares of 2 x 2 cells overlap, so that no letter f
 CLEAR = 5.5  # levels of detail, as RMS over a square, that are marks: print 30 levels deep. Less takes in show-through
 ALIKE, EXACT = (0.75, 0.4), (0.88, 0.6)  # the least correlation and gain; 1-bit letters have about 0.97 and 1
 DOT, DOT_GAIN = 10.0, 0.25  # the same for one cell, where a full stop is not outweighed by the letter beside it
+WHOLE_GAIN = 0.9  # a slight mark with this gain is all there, and need not be exact: a comma's tail may get more ink
 RUINED = 0.7  # of those limits: below it, a loss that could not be mended is reported
 FEWEST_RUINED = 5  # cells together, about two letters; a lone square is a picture's texture as often as a mark
 
@@ -133,7 +134,8 @@ def _fidelity(own: Plane, shared: Plane, energy: Plane, exact: bool) -> Plane:
     """For each cell, from its means of aa, ab and bb, the worst of itself and the squares that it is in."""
     aa, ab, bb = (cv2.blur(means, (2, 2), borderType=BORDER) for means in (own, shared, energy))
     correlation, gain = EXACT if exact else ALIKE
-    squares = np.minimum(ab / np.sqrt(np.maximum(aa * bb, 1)) / correlation, ab / np.maximum(bb, 1) / gain)
+    least = np.where((ab > WHOLE_GAIN * bb) & (bb < DOT**2), np.float32(ALIKE[0]), np.float32(correlation))
+    squares = np.minimum(ab / np.sqrt(np.maximum(aa * bb, 1)) / least, ab / np.maximum(bb, 1) / gain)
     has_marks = (np.maximum(aa, bb) if exact else bb) > CLEAR**2
     squares = cv2.erode(np.where(has_marks, squares, np.inf), np.ones((2, 2), np.uint8), anchor=(0, 0))
     return np.minimum(squares, np.where(energy > DOT**2, shared / np.maximum(energy, 1) / DOT_GAIN, np.inf))

@@ -3,19 +3,20 @@
 A Gaussian cannot describe sharpening, skipped pixels, a shake, or averaging in linear light. This can.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import cv2
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-from docsr_cli.image.grid import WHITE, Plane, mirror, unmirror
+from docsr_cli.image.grid import WHITE, Plane, correlated, mirror, unmirror
 from docsr_cli.inverse.model import ScanModel
 
 REACH = 2  # coarse pixels each side of its own that a pixel's kernel covers
 WIDEST_BLUR = 0.8  # beyond it the kernel is wider than that, and a Gaussian describes it well
 CURVES = (0.0, 0.45, 0.9)  # from averaging grey levels, to about averaging linear light
 SAMPLES_A_TAP, RIDGE = 24, 0.5  # more samples are slower; a higher ridge keeps the kernel nearer the Gaussian
+NO_RIPPLES = np.array([1, 4, 6, 4, 1], np.float32) / 16
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,6 +35,11 @@ class FittedScanner:
         """The noise-free scan of a page within the grey range."""
         return _to_grey(self.forward(_to_light(fine, self.curve)), self.curve)
 
+    def without_ripples(self, model: ScanModel) -> FittedScanner:
+        """With its departure from `model` smoothed. A scan says nothing of the finest ripples; MAP would paint them."""
+        start = _kernel_of(model)
+        return replace(self, kernel=start + correlated(self.kernel - start, NO_RIPPLES))
+
     def forward(self, fine: Plane) -> Plane:
         """K f, one sampling phase at a time. Beyond its edge the page is mirrored."""
         padded, scale = mirror(fine, REACH * self.scale), self.scale
@@ -49,6 +55,12 @@ class FittedScanner:
             taps = self.kernel[down::scale, right::scale][::-1, ::-1]
             spread[down::scale, right::scale] = cv2.filter2D(padded, -1, taps, borderType=cv2.BORDER_CONSTANT)
         return unmirror(spread, (REACH * scale,) * 2)
+
+
+def _kernel_of(model: ScanModel) -> Plane:
+    at = np.arange((2 * REACH + 1) * model.scale) - REACH * model.scale
+    taps = np.interp(at, model.first_tap + np.arange(len(model.taps)), model.taps, 0, 0).astype(np.float32)
+    return np.outer(taps, taps) / taps.sum() ** 2
 
 
 def _to_light(grey: Plane, curve: float) -> Plane:
@@ -73,9 +85,7 @@ def fit_scanner(scan: Plane, estimate: Plane, model: ScanModel, lead: float | No
         return None
     rows, columns = _telling_pixels(inner, SAMPLES_A_TAP * side**2)
     patches = sliding_window_view(estimate, (side, side))[rows * scale, columns * scale].reshape(len(rows), -1)
-    at = np.arange(side) - REACH * scale
-    taps = np.interp(at, model.first_tap + np.arange(len(model.taps)), model.taps, 0, 0).astype(np.float32)
-    start, seen = np.outer(taps, taps).ravel() / taps.sum() ** 2, inner[rows, columns]
+    start, seen = _kernel_of(model).ravel(), inner[rows, columns]
 
     def fitted(curve: float) -> FittedScanner:
         light, wanted = _to_light(patches, curve), _to_light(seen, curve)

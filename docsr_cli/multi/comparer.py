@@ -13,6 +13,7 @@ import onnxruntime
 
 from docsr_cli.image.grid import Plane, local_mean, mirror
 from docsr_cli.multi.planes import expanded, square
+from docsr_cli.network.runtime import open_session
 
 LAYERS, STRIDE, REACH = 5, 2, 16  # its inputs; pixels for each of its answers; those around an answer that it sees
 
@@ -44,10 +45,8 @@ def comparer_layers(first: Plane, other: Plane) -> Plane:
 
 @cache
 def _session() -> onnxruntime.InferenceSession:
-    options = onnxruntime.SessionOptions()
-    options.intra_op_num_threads, options.log_severity_level, options.enable_cpu_mem_arena = 1, 3, False
     with (resources.files(__package__) / "comparer.npz").open("rb") as file:
-        return onnxruntime.InferenceSession(np.load(file)["graph"].tobytes(), options, ["CPUExecutionProvider"])
+        return open_session(np.load(file)["graph"].tobytes())
 
 
 def judge(first: Plane, other: Plane) -> Plane:

@@ -14,4 +14,4 @@ WEIGHTS = Path(__file__).with_name("layout.npz")
 @cache
 def load_network(name: str) -> onnxruntime.InferenceSession:
     with np.load(WEIGHTS) as graphs:
-        return open_session(graphs[name], {})
+        return open_session(graphs[name].tobytes())

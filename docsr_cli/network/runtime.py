@@ -19,15 +19,16 @@ WEIGHT_LEVELS = 63  # seven bits: with eight, sums overflow on processors withou
 type Restorer = Callable[[Plane], Plane]  # from input layers to grey levels
 
 
-def open_session(graph: Plane, weights: Mapping[str, Plane]) -> onnxruntime.InferenceSession:
+def open_session(graph: bytes | str, weights: Mapping[str, Plane] | None = None) -> onnxruntime.InferenceSession:
+    """A single-threaded session for a model's bytes or file, with any weights that it leaves to be supplied."""
     onnxruntime.disable_telemetry_events()  # on Windows, the variable that `docsr_cli` sets is not enough
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads, options.log_severity_level = 1, 3
-    options.enable_cpu_mem_arena = options.enable_mem_pattern = False  # each tile's session would take fresh memory
-    values = [onnxruntime.OrtValue.ortvalue_from_numpy(array) for array in weights.values()]
-    if values:
+    options.enable_cpu_mem_arena = options.enable_mem_pattern = False  # sessions are short, or inputs vary in size
+    if weights:
+        values = [onnxruntime.OrtValue.ortvalue_from_numpy(array) for array in weights.values()]
         options.add_external_initializers(list(weights), values)
-    return onnxruntime.InferenceSession(graph.tobytes(), options, providers=["CPUExecutionProvider"])
+    return onnxruntime.InferenceSession(graph, options, providers=["CPUExecutionProvider"])
 
 
 @dataclass(frozen=True)
@@ -57,11 +58,11 @@ class Network:
 
     @cached_property
     def _estimator(self) -> onnxruntime.InferenceSession:
-        return open_session(self.arrays["estimator"], {})
+        return open_session(self.arrays["estimator"].tobytes())
 
     @cached_property
     def _colour(self) -> onnxruntime.InferenceSession:
-        return open_session(self.arrays["colour"], {})
+        return open_session(self.arrays["colour"].tobytes())
 
     def read(self, crops: list[Plane], conditions: Plane) -> Readings:
         inputs = {
@@ -89,7 +90,7 @@ class Network:
                 weight = weight * np.sign(gain).astype(np.int8)[:, None, None, None]
                 bias = np.rint(bias / (step * self.arrays[f"{name}.input_step"])).clip(-(2**30), 2**30).astype(np.int32)
             weights |= {f"{name}.weight": weight, f"{name}.bias": bias}
-        session = open_session(self.arrays[f"restorer.{head}"], weights)
+        session = open_session(self.arrays[f"restorer.{head}"].tobytes(), weights)
         return lambda layers: from_unit(session.run(None, {"layers": layers[None]})[0][0, 0])
 
     @cached_property

@@ -14,7 +14,7 @@ import onnxruntime
 from onnx import helper, numpy_helper
 
 from docsr_cli.image.grid import WHITE, Plane
-from docsr_cli.network.runtime import WEIGHT_LEVELS
+from docsr_cli.network.runtime import WEIGHT_LEVELS, open_session
 
 FIRST_CJK = "\u2e80"  # from here on the recogniser's characters are Chinese, Japanese, full-width or emoji
 NARROWEST_INTEGER_LAYER = 96  # channels; narrower layers gain no speed from integers
@@ -34,7 +34,7 @@ def run(session: onnxruntime.InferenceSession, levels: Plane) -> Plane:
 
 @cache
 def load_detector() -> onnxruntime.InferenceSession:
-    return _session(_model_file("det"))
+    return open_session(_model_file("det"))
 
 
 @cache
@@ -47,19 +47,11 @@ def load_recogniser(with_cjk: bool) -> Recogniser:
     graph = _quantise(model.graph, len(characters), classes)
     opsets = [*model.opset_import, helper.make_opsetid("com.microsoft", 1)]
     quantised = helper.make_model(graph, opset_imports=opsets, ir_version=model.ir_version)
-    return Recogniser(_session(quantised.SerializeToString()), [characters[index] for index in classes])
+    return Recogniser(open_session(quantised.SerializeToString()), [characters[index] for index in classes])
 
 
 def _model_file(task: str) -> str:
     return str(distribution("rapidocr").locate_file(f"rapidocr/models/PP-OCRv6_{task}_small.onnx"))
-
-
-def _session(model: str | bytes) -> onnxruntime.InferenceSession:
-    onnxruntime.disable_telemetry_events()
-    options = onnxruntime.SessionOptions()
-    options.intra_op_num_threads, options.log_severity_level = 1, 3
-    options.enable_cpu_mem_arena = options.enable_mem_pattern = False  # every picture has another size
-    return onnxruntime.InferenceSession(model, options, providers=["CPUExecutionProvider"])
 
 
 def _quantise(graph: onnx.GraphProto, class_count: int, classes: list[int]) -> onnx.GraphProto:

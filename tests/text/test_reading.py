@@ -131,7 +131,10 @@ def test_the_scan_settles_what_the_restored_page_leaves_in_doubt():
 
 def test_the_integer_recogniser_agrees_with_the_published_one():
     strip = np.asarray(draw(LINES[:1], (480, 48), 28, (8, 6)), np.float32)
-    published, recogniser = models.run(models._session(models._model_file("rec")), strip), models.load_recogniser(True)
+    published, recogniser = (
+        models.run(models.open_session(models._model_file("rec")), strip),
+        models.load_recogniser(True),
+    )
     own, theirs = (
         Reading(scores, recogniser.characters) for scores in (models.run(recogniser.session, strip), published)
     )

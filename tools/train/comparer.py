@@ -178,7 +178,9 @@ def shoot(rng: Random, page: Plane, scale: int, kind: str, network: Network) -> 
         scan = saved(rng, plain_scan(rng, sharp, scale, rng.uniform(0, 0.55), log_uniform(rng, 1, 9)), lossy=0.3)
     pixels = scan.pixels
     if kind == "1-bit":
-        pixels = (pixels > np.percentile(page, [0.5, 80]).mean() + rng.uniform(0, 25)) * np.float32(WHITE)
+        ink, paper = np.percentile(page, [0.5, 80])
+        threshold = min((ink + paper) / 2 + rng.uniform(0, 25), paper - 30)  # or a blank page would come out black
+        pixels = (pixels > threshold) * np.float32(WHITE)
     return Shot(tune_guide(pixels, network, Scanner(scale)).restore(pixels, Workers(1)), to_page, spoilt)
 
 
