@@ -16,7 +16,7 @@ upscale: $(VENV)/.installed
 	$(BIN)/docsr upscale-single "$(IN)" -o "$(OUT)" $(if $(DB),--db "$(DB)")
 
 test: $(VENV)/.dev
-	$(BIN)/pytest -q -n 2 --dist loadfile
+	$(BIN)/pytest -q -n 2
 
 lint: $(VENV)/.dev
 	$(BIN)/ruff check .

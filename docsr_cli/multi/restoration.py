@@ -101,6 +101,9 @@ def measure_misfit(fusion: Fusion, model: ScanModel) -> tuple[float, float]:
     shared = fusion.printed * (1 - fusion.own_share)
     window = max((tile.core for tile in tiles(shared.shape, PROBE, 0)), key=lambda part: float(shared[part].sum()))
     frames, printed = [layer.samples.within(window) for layer in fusion.layers], fusion.printed[window]
+    sigmas = np.array([layer.frame.guide.model.noise + 1 for layer in fusion.layers], np.float32)
+    trust = np.minimum(np.square(1.2 * np.median(sigmas) / sigmas), 1)  # or one noisy frame would pass for all
+    frames = [replace(frame, weight=frame.weight * share) for frame, share in zip(frames, trust, strict=True)]
     joined = fused(frames, model, printed.shape)
     for steps in ROUNDS[:-1]:
         joined = solve(frames, model, joined, Workers(1), steps=steps)
